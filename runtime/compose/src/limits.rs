@@ -1,0 +1,22 @@
+//! What input may cost. Anything past a limit is refused as soon as it is met.
+
+use std::time::Duration;
+
+/// Bytes in one layer, together with the files that it includes.
+pub const LAYER_BYTES: usize = 8 << 20;
+/// Levels of lists and mappings in one file, after aliases are expanded.
+pub const NESTING: usize = 64;
+/// Bytes that the aliases of one layer may stand for, each value counting as its text plus 16.
+pub const ALIAS_BYTES: usize = 16 << 20;
+/// Includes within includes.
+pub const INCLUDE_DEPTH: usize = 8;
+/// Includes in one layer, at any depth.
+pub const INCLUDES: usize = 256;
+/// Groups and includes within each other, over all layers.
+pub const GROUP_DEPTH: usize = 16;
+/// Time for one `disabled` expression, or for all the expressions of one config.
+pub const EXPRESSION_TIME: Duration = Duration::from_secs(1);
+/// Heap of the JavaScript engine.
+pub const EXPRESSION_HEAP_BYTES: usize = 32 << 20;
+/// Stack that the JavaScript engine may take from the calling thread.
+pub const EXPRESSION_STACK_BYTES: usize = 512 << 10;

@@ -1,0 +1,69 @@
+//! Places in configuration text.
+
+use std::fmt;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+/// The decoded text of a file or a built-in bundle.
+pub(crate) struct Document {
+    pub label: Arc<str>,
+    /// What relative paths in the text resolve against.
+    pub folder: Option<PathBuf>,
+    pub text: String,
+}
+
+/// A stretch of a layer's text. It keeps that text, so it can be shown after the file has changed.
+#[derive(Clone)]
+pub struct Position {
+    pub(crate) document: Arc<Document>,
+    pub(crate) bytes: Range<usize>,
+}
+
+impl Position {
+    pub(crate) fn new(document: &Arc<Document>, bytes: Range<usize>) -> Self {
+        Self { document: document.clone(), bytes }
+    }
+
+    /// The file's path, or the label of in-memory text.
+    pub fn file(&self) -> &str {
+        &self.document.label
+    }
+
+    /// The line, from 1.
+    pub fn line(&self) -> usize {
+        self.document.text[..self.bytes.start].matches('\n').count() + 1
+    }
+
+    /// The column, in characters from 1.
+    pub fn column(&self) -> usize {
+        column_at(&self.document.text, self.bytes.start) + 1
+    }
+
+    pub(crate) fn text(&self) -> &str {
+        &self.document.text[self.bytes.clone()]
+    }
+}
+
+impl fmt::Display for Position {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}:{}", self.file(), self.line(), self.column())
+    }
+}
+
+impl fmt::Debug for Position {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// The line that holds `offset`, without its ending.
+pub(crate) fn line_at(text: &str, offset: usize) -> Range<usize> {
+    let start = text[..offset].rfind(['\n', '\r']).map_or(0, |at| at + 1);
+    start..text[offset..].find(['\n', '\r']).map_or(text.len(), |at| offset + at)
+}
+
+/// The number of characters before `offset` on its line.
+pub(crate) fn column_at(text: &str, offset: usize) -> usize {
+    text[line_at(text, offset).start..offset].chars().count()
+}
