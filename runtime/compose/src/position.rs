@@ -43,6 +43,16 @@ impl Position {
     pub(crate) fn text(&self) -> &str {
         &self.document.text[self.bytes.clone()]
     }
+
+    /// The text of a node after its anchor and tag.
+    pub(crate) fn content(&self) -> &str {
+        let mut rest = self.text();
+        while rest.starts_with(['&', '!']) {
+            let end = rest.find([' ', '\t', '\n', '\r']).unwrap_or(rest.len());
+            rest = &rest[next_token(rest, end)..];
+        }
+        rest
+    }
 }
 
 impl fmt::Display for Position {
@@ -66,4 +76,15 @@ pub(crate) fn line_at(text: &str, offset: usize) -> Range<usize> {
 /// The number of characters before `offset` on its line.
 pub(crate) fn column_at(text: &str, offset: usize) -> usize {
     text[line_at(text, offset).start..offset].chars().count()
+}
+
+/// The offset of the first thing at or after `at` that is neither space nor comment.
+pub(crate) fn next_token(text: &str, mut at: usize) -> usize {
+    loop {
+        at = text.len() - text[at..].trim_start_matches([' ', '\t', '\n', '\r']).len();
+        if !text[at..].starts_with('#') {
+            return at;
+        }
+        at = line_at(text, at).end;
+    }
 }

@@ -121,8 +121,8 @@ impl<'a> Builder<'a> {
                 return Err(bad_tag(&tag, &start));
             }
             _ if depth >= limits::NESTING => return Err(too_deep(&start)),
-            Event::SequenceStart(anchor, None) => (anchor, self.collection(false, bytes.start, depth)?),
-            Event::MappingStart(anchor, None) => (anchor, self.collection(true, bytes.start, depth)?),
+            Event::SequenceStart(anchor, None) => (anchor, self.collection(false, &start, depth)?),
+            Event::MappingStart(anchor, None) => (anchor, self.collection(true, &start, depth)?),
             _ => return Err(Error::at(&start, "the file is not valid YAML", "expected a value")),
         };
         if depth + measured.height > limits::NESTING {
@@ -150,19 +150,21 @@ impl<'a> Builder<'a> {
 
     fn scalar(&self, text: &str, style: ScalarStyle, tag: Option<&Tag>, mut position: Position) -> Result<Measured> {
         let start = position.bytes.start;
-        position.bytes = match style {
-            ScalarStyle::Plain if text.is_empty() || (text == "~" && position.text() != text) => {
-                let end = self.end + usize::from(self.document.text[self.end..].starts_with(':'));
-                end..end
-            }
-            ScalarStyle::SingleQuoted | ScalarStyle::DoubleQuoted => start..start + quoted_length(position.text()),
-            _ => start..start + position.text().trim_end().len(),
+        let content = position.content();
+        let length = match style {
+            ScalarStyle::SingleQuoted | ScalarStyle::DoubleQuoted => quoted_length(content),
+            _ => content.trim_end_matches([' ', '\t', '\n', '\r']).len(),
         };
+        position.bytes.end -= content.len() - length;
+        if style == ScalarStyle::Plain && text.is_empty() && tag.is_none() {
+            let end = self.end + usize::from(self.document.text[self.end..].starts_with(':'));
+            position.bytes = end..end;
+        }
         if !matches!(style, ScalarStyle::Literal | ScalarStyle::Folded) {
             self.refuse_tab_before(start)?;
         }
         let value = match tag {
-            Some(tag) if is_js(tag) && !position.bytes.is_empty() => Value::Expression(text.into()),
+            Some(tag) if is_js(tag) && !text.trim().is_empty() => Value::Expression(text.into()),
             Some(tag) => return Err(bad_tag(tag, &position)),
             None if style != ScalarStyle::Plain => Value::Text(text.into()),
             None => scalar::resolve(text).ok_or_else(|| {
@@ -173,9 +175,9 @@ impl<'a> Builder<'a> {
         Ok(Measured { node: Node { value, position }, bytes: text.len() + 16, height: 0 })
     }
 
-    fn collection(&mut self, is_map: bool, start: usize, depth: usize) -> Result<Measured> {
+    fn collection(&mut self, is_map: bool, opening: &Position, depth: usize) -> Result<Measured> {
         let (open, close) = if is_map { ('{', '}') } else { ('[', ']') };
-        let is_flow = self.document.text[start..].starts_with(open);
+        let (start, is_flow) = (opening.bytes.start, opening.content().starts_with(open));
         self.flow_depth += usize::from(is_flow);
         self.end = start;
         let (mut items, mut bytes, mut height) = (Vec::new(), 16, 0);
@@ -226,6 +228,7 @@ impl<'a> Builder<'a> {
         }
         let invalid = Error::at(&self.position(at..at), "the file is not valid YAML", error.info());
         match &text[line] {
+            line if line.contains('\u{a0}') => invalid.note("this line holds a no-break space; type a plain one"),
             line if line.contains("!!js") => invalid.note(QUOTE_EXPRESSION),
             line if line.contains(": @") => invalid.note("put a name that starts with `@` in quotes"),
             _ => invalid,
@@ -240,7 +243,7 @@ fn pair_up(items: Vec<Node>) -> Result<Map> {
     while let (Some(key), Some(node)) = (items.next(), items.next()) {
         let name = match &key.value {
             Value::Text(text) => text.to_string(),
-            Value::Null | Value::Bool(_) | Value::Number(_) => key.position.text().to_owned(),
+            Value::Null | Value::Bool(_) | Value::Number(_) => key.position.content().to_owned(),
             Value::Expression(_) => return Err(key.wrong_type("a key", "text").note(QUOTE_EXPRESSION)),
             Value::List(_) | Value::Map(_) => return Err(key.wrong_type("a key", "text")),
         };

@@ -61,7 +61,7 @@ pub fn compose(inputs: &Inputs<'_>) -> Result<Tree> {
     for layer in inputs.bundles {
         composer.apply_layer(layer, None)?;
     }
-    composer.libraries_are_mounted = true;
+    composer.end_of_bundles = Some(composer.slots.len());
     for library in &libraries {
         composer.mount(library).map_err(|error| blame(library, error))?;
     }
@@ -123,7 +123,8 @@ struct Composer<'a> {
     slots: Vec<Slot<'a>>,
     by_id: HashMap<String, usize>,
     mounts: HashMap<&'a str, Mount<'a>>,
-    libraries_are_mounted: bool,
+    /// How many entries the bundles made, once they are all applied and the libraries' turn has come.
+    end_of_bundles: Option<usize>,
     plugins_by_path: HashMap<PathBuf, Option<String>>,
     /// The last number given to tell apart rows that derive the same id.
     ordinals: HashMap<String, usize>,
@@ -140,7 +141,7 @@ impl<'a> Composer<'a> {
             slots: vec![Slot { name: Name::GROUP, depth: 0, prefix: "".into(), library: None, patched_at: None }],
             by_id: HashMap::new(),
             mounts: libraries.iter().map(|library| (library.plugin.as_str(), unmounted(*library))).collect(),
-            libraries_are_mounted: false,
+            end_of_bundles: None,
             plugins_by_path: libraries.iter().map(|each| (each.path.clone(), Some(each.plugin.clone()))).collect(),
             ordinals: HashMap::new(),
             typo_searches: 0,

@@ -35,7 +35,7 @@ impl<'a> Composer<'a> {
             self.remove(child, &mut vacated);
         }
         self.fill(parent, contents, scope)?;
-        vacated.retain(|_| self.libraries_are_mounted);
+        vacated.retain(|_| self.end_of_bundles.is_some());
         vacated.into_iter().try_for_each(|library| self.mount(library))
     }
 
@@ -64,13 +64,11 @@ impl<'a> Composer<'a> {
             (Name::Source(Source::Plugin(_)), Some(library)) => Source::Path(library.path.clone()),
             (Name::Source(source), _) => source.clone(),
         };
-        let id = self.id_for(parent, row, written_ids);
-        // A dump already holds the rows that libraries bundle, and is loaded beside those libraries.
-        if scope.owner.is_some() && self.by_id.get(&id).is_some_and(|twin| self.tree.entries[*twin].source == source) {
+        if scope.owner.is_some() && self.is_in_bundles(parent, row, &source) {
             return Ok(());
         }
 
-        let mut entry = Entry::new(id, source, row.name_at.document.label.clone());
+        let mut entry = Entry::new(self.id_for(parent, row, written_ids), source, row.name_at.document.label.clone());
         entry.config.clone_from(&row.config);
         entry.settings.clone_from(&row.settings);
         entry.origin = Some(row.name_at.clone());
@@ -80,6 +78,12 @@ impl<'a> Composer<'a> {
             Name::Include => self.fill(index, &row.contents, scope),
             _ => row.contents.rows.iter().try_for_each(|child| self.add_row(index, child, written_ids, scope)),
         }
+    }
+
+    /// Whether a row that a library bundles is there already, as it is when a dump is loaded beside that library.
+    fn is_in_bundles(&self, parent: usize, row: &RowSpec, source: &Source) -> bool {
+        let twin = self.by_id.get(&[&self.slots[parent].prefix, row.id.as_str()].concat());
+        twin.is_some_and(|twin| Some(*twin) < self.end_of_bundles && self.tree.entries[*twin].source == *source)
     }
 
     /// Removes the rows with a weaker claim to `library`. False if the present ones have a stronger claim.

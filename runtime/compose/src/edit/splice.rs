@@ -3,21 +3,19 @@
 use std::ops::Range;
 
 use crate::node::{Field, Node, Value};
-use crate::position::{Position, column_at, line_at};
+use crate::position::{Position, column_at, line_at, next_token};
 use crate::scalar::quote;
 
 pub(super) fn is_flow(collection: &Position) -> bool {
-    collection.text().starts_with(['[', '{'])
+    collection.content().starts_with(['[', '{'])
 }
 
 pub(super) fn set_disabled(patch: &Node, disabled: bool) -> Option<String> {
     let text = &patch.position.document.text;
-    if let Some(Field { key, node }) = patch.field("disabled") {
+    if let Some(node) = patch.get("disabled") {
         return match node.value {
             Value::Bool(written) if written == disabled => Some(text.clone()),
-            Value::Bool(_) => Some(replace(text, node.position.bytes.clone(), &disabled.to_string())),
-            // A tag comes before the value's position.
-            _ => Some(replace(text, key.bytes.end..node.position.bytes.end, &format!(": {disabled}"))),
+            _ => Some(replace(text, node.position.bytes.clone(), &disabled.to_string())),
         };
     }
     let id = patch.field("id")?;
@@ -90,7 +88,8 @@ fn cut(text: &str, bytes: Range<usize>, scalars: &[Range<usize>]) -> String {
         }
     }
     if !before.trim().is_empty() {
-        let gap = if kept.is_empty() || before.ends_with(' ') { "" } else { " " };
+        let comment_follows = !kept.is_empty() || after.starts_with('#');
+        let gap = if comment_follows && !before.ends_with(' ') { " " } else { "" };
         return replace(text, bytes, &[gap, &kept].concat());
     }
     if !after.trim().is_empty() {
@@ -119,16 +118,6 @@ fn with_comma(text: &str, bytes: Range<usize>) -> Range<usize> {
     let before = text[..bytes.start].trim_end();
     let comma_is_code = !before[line_at(before, before.len())].contains('#');
     before.strip_suffix(',').filter(|_| comma_is_code).map_or(bytes.start, str::len)..bytes.end
-}
-
-fn next_token(text: &str, mut at: usize) -> usize {
-    loop {
-        at = text.len() - text[at..].trim_start().len();
-        if !text[at..].starts_with('#') {
-            return at;
-        }
-        at = line_at(text, at).end;
-    }
 }
 
 /// The dash of the block list's item that starts at `item`, on its line or an earlier one.
