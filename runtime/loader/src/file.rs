@@ -1,0 +1,198 @@
+//! A plugin's file, read once and understood without running it.
+
+use crate::error::{ErrorKind, Fault, LoadError};
+use crate::format::{self, Facts, GlibcVersion, Platform};
+use crate::helper::{self, Helper};
+use std::fmt;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use tenon_abi::manifest::Manifest;
+
+/// The longest library that is read: 2 GiB.
+pub const MAX_FILE_LEN: u64 = 2 << 30;
+
+/// Whether `path` ends in `.so`, `.dll` or `.dylib`, in any letter case.
+pub fn is_library_name(path: &Path) -> bool {
+    path.extension().is_some_and(|found| ["so", "dll", "dylib"].iter().any(|known| found.eq_ignore_ascii_case(known)))
+}
+
+/// The BLAKE3 hash of a file. Displays as 64 hex digits.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct BuildHash(blake3::Hash);
+
+impl BuildHash {
+    /// Hashes `bytes`.
+    pub fn of(bytes: &[u8]) -> Self {
+        Self(blake3::hash(bytes))
+    }
+
+    /// The first 8 hex digits: the build's name for people.
+    pub fn short(&self) -> String {
+        self.0.to_hex()[..8].to_owned()
+    }
+}
+
+impl fmt::Display for BuildHash {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl fmt::Debug for BuildHash {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.short())
+    }
+}
+
+/// A whole shared library in memory, plugin or not.
+pub(crate) struct Image {
+    pub bytes: Vec<u8>,
+    pub hash: BuildHash,
+    pub facts: Facts,
+}
+
+impl Image {
+    pub fn read(path: &Path) -> Result<Self, LoadError> {
+        let bytes = read_bytes(path).map_err(|fault| fault.of(path))?;
+        let facts = format::examine(&bytes).map_err(|fault| fault.of(path))?;
+        Ok(Self { hash: BuildHash::of(&bytes), bytes, facts })
+    }
+}
+
+/// A plugin's bytes and what they say. Later changes to the file do not affect it.
+///
+/// It holds the whole file in memory; [`Mapped`](crate::Mapped) does not need it.
+pub struct LibraryFile {
+    path: PathBuf,
+    manifest: Manifest,
+    helpers: Vec<Helper>,
+    pub(crate) image: Image,
+}
+
+impl LibraryFile {
+    /// Reads an ELF, PE or Mach-O plugin for any platform, and the helper libraries that lie beside it.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self, LoadError> {
+        let path = path.as_ref();
+        let image = Image::read(path)?;
+        let manifest = parse_manifest(&image.facts).map_err(|fault| fault.of(path))?;
+        Ok(Self { path: path.to_owned(), manifest, helpers: helper::find_all(path, &image.facts), image })
+    }
+
+    /// Refuses a plugin that this process cannot run safely. [`Loader::map`](crate::Loader::map) checks this too.
+    pub fn check_loadable(&self) -> Result<(), LoadError> {
+        let (platform, host, manifest) = (self.platform(), Platform::host(), &self.manifest);
+        let fault = if *platform != host {
+            let cause = format!("it was built for {platform}, and this is {host}");
+            Fault::new(ErrorKind::WrongPlatform, cause, format!("get a build for {host}"))
+        } else if manifest.abi != tenon_abi::VERSION {
+            let cause = format!("it was built for ABI {}, and this host has ABI {}", manifest.abi, tenon_abi::VERSION);
+            let newer = manifest.abi > tenon_abi::VERSION;
+            Fault::new(ErrorKind::WrongAbi, cause, if newer { "upgrade the host" } else { "rebuild with a newer SDK" })
+        } else if manifest.panic_aborts {
+            let cause = "it was built with `panic = \"abort\"`, so a panic in it would end the whole host";
+            Fault::new(ErrorKind::PanicAborts, cause, "remove that setting from its Cargo profile and rebuild")
+        } else if self.image.facts.exports.as_ref().is_some_and(|exports| !exports.contains(&manifest.entry)) {
+            self.no_entry()
+        } else {
+            return Ok(());
+        };
+        Err(fault.of(&self.path))
+    }
+
+    pub(crate) fn no_entry(&self) -> Fault {
+        let cause = format!("it does not export its entry point `{}`", self.manifest.entry);
+        Fault::new(ErrorKind::NoEntry, cause, "define that function with default visibility and rebuild")
+    }
+
+    /// The path that was read.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The very bytes that get mapped. Check a signature against these.
+    pub fn bytes(&self) -> &[u8] {
+        &self.image.bytes
+    }
+
+    /// The hash of [`bytes`](Self::bytes).
+    pub fn hash(&self) -> BuildHash {
+        self.image.hash
+    }
+
+    /// What the plugin says about itself.
+    pub fn manifest(&self) -> &Manifest {
+        &self.manifest
+    }
+
+    /// What its header says that it runs on.
+    pub fn platform(&self) -> &Platform {
+        &self.image.facts.platform
+    }
+
+    /// The shared libraries that it names.
+    pub fn needed(&self) -> &[String] {
+        &self.image.facts.needed
+    }
+
+    /// The oldest glibc that has all the symbol versions that it uses.
+    pub fn glibc(&self) -> Option<GlibcVersion> {
+        self.image.facts.glibc
+    }
+
+    /// The libraries that it needs, directly or not, and that were found beside it. Each comes after those it needs.
+    pub fn helpers(&self) -> &[Helper] {
+        &self.helpers
+    }
+}
+
+impl fmt::Debug for LibraryFile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LibraryFile").field("path", &self.path).field("hash", &self.hash()).finish_non_exhaustive()
+    }
+}
+
+fn parse_manifest(facts: &Facts) -> Result<Manifest, Fault> {
+    let section = facts.manifest.as_deref().ok_or_else(|| {
+        let fix = "mark its `apply` function with `#[tenon_sdk::plugin]`, or remove the file";
+        Fault::new(ErrorKind::NotPlugin, "it is a shared library but no plugin: it has no manifest", fix)
+    })?;
+    Manifest::parse(section)
+        .map_err(|error| Fault::new(ErrorKind::BadManifest, error.to_string(), "correct that and rebuild"))
+}
+
+/// Opens for reading, without waiting for a writer should the path have become a pipe.
+pub(crate) fn open_without_blocking(path: &Path) -> io::Result<File> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::custom_flags(&mut options, libc::O_NONBLOCK | libc::O_NOCTTY);
+    options.read(true).open(path)
+}
+
+fn read_bytes(path: &Path) -> Result<Vec<u8>, Fault> {
+    let unreadable = |error: io::Error| match error.kind() {
+        io::ErrorKind::NotFound => Fault::new(ErrorKind::Missing, "it does not exist", "check the path"),
+        io::ErrorKind::PermissionDenied => {
+            Fault::new(ErrorKind::Unreadable, format!("it cannot be read: {error}"), "give this user read access")
+        }
+        _ => Fault::new(ErrorKind::Unreadable, format!("it cannot be read: {error}"), "correct that and try again"),
+    };
+    let length_of = |metadata: fs::Metadata| match metadata.len() {
+        _ if !metadata.is_file() => {
+            Err(Fault::new(ErrorKind::Unreadable, "it is no regular file", "name the library's file itself"))
+        }
+        length if length > MAX_FILE_LEN => {
+            let cause = format!("it has {length} bytes, and the limit is {} GiB", MAX_FILE_LEN >> 30);
+            Err(Fault::new(ErrorKind::TooLarge, cause, "strip its debug information"))
+        }
+        length => Ok(length),
+    };
+    // Merely opening a device or a pipe has effects, so look before, and again at what was opened.
+    length_of(fs::metadata(path).map_err(unreadable)?)?;
+    let file = open_without_blocking(path).map_err(unreadable)?;
+    let length = length_of(file.metadata().map_err(unreadable)?)?;
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(length as usize).map_err(|error| unreadable(error.into()))?;
+    file.take(length).read_to_end(&mut bytes).map_err(unreadable)?;
+    Ok(bytes)
+}

@@ -1,0 +1,119 @@
+//! ELF files. glibc trusts them, and crashes on one that is incomplete.
+
+use super::{Facts, Format, GlibcVersion, check_dense, half_written, is_zeros, part, text};
+use crate::error::Fault;
+use object::Endianness;
+use object::elf;
+use object::read::elf::{ElfFile, FileHeader, ProgramHeader, SectionHeader, Sym};
+
+pub(super) fn examine<Elf: FileHeader<Endian = Endianness>>(bytes: &[u8]) -> Result<Facts, Fault> {
+    check_complete::<Elf>(bytes)?;
+    let file = ElfFile::<Elf>::parse(bytes)?;
+    let os = match file.elf_header().e_ident().os_abi {
+        elf::ELFOSABI_FREEBSD => "freebsd",
+        elf::ELFOSABI_NONE if cfg!(all(unix, not(target_vendor = "apple"))) => std::env::consts::OS,
+        elf::ELFOSABI_NONE | elf::ELFOSABI_GNU => "linux",
+        _ => "unix",
+    };
+    let mut facts = Facts::common(&file, Format::Elf, os, tenon_abi::manifest::SECTION)?;
+    read_dynamic_table(&file, &mut facts)?;
+    read_exports(&file, &mut facts)?;
+    facts.glibc = newest_glibc_version(&file)?;
+    Ok(facts)
+}
+
+fn check_complete<Elf: FileHeader<Endian = Endianness>>(bytes: &[u8]) -> Result<(), Fault> {
+    let header_bytes = part(bytes, (0, size_of::<Elf>() as u64))?;
+    // The last fields describe the section table.
+    if is_zeros(&header_bytes[size_of::<Elf>() - 12..]) {
+        return Err(half_written("its header"));
+    }
+    let header = Elf::parse(bytes)?;
+    let endian = header.endian()?;
+    let table =
+        |offset: Elf::Word, count: u64, entry_size: usize| part(bytes, (offset.into(), count * entry_size as u64));
+    let entry_size = size_of::<Elf::SectionHeader>();
+    let section_table = table(header.e_shoff(endian), header.e_shnum(endian).into(), entry_size)?;
+    table(header.e_phoff(endian), header.e_phnum(endian).into(), size_of::<Elf::ProgramHeader>())?;
+    if section_table.chunks(entry_size).skip(1).any(is_zeros) {
+        return Err(half_written("its section table"));
+    }
+    for segment in header.program_headers(endian, bytes)? {
+        part(bytes, segment.file_range(endian))?;
+    }
+    let headers = header.section_headers(endian, bytes)?;
+    if let Some(names) = header.section_strings_index(endian, bytes).ok().and_then(|index| headers.get(index.0)) {
+        let names = part(bytes, names.file_range(endian).unwrap_or_default())?;
+        if names.len() < 2 || names.windows(8).any(is_zeros) {
+            return Err(half_written("its section names"));
+        }
+    }
+    let sections = header.sections(endian, bytes)?;
+    for section in sections.iter() {
+        let Some(range) = section.file_range(endian) else { continue };
+        let (contents, name) = (part(bytes, range)?, text(sections.section_name(endian, section)?));
+        let flags = section.sh_flags(endian).0;
+        let dense = match section.sh_type(endian) {
+            elf::SHT_DYNAMIC if is_zeros(contents) => return Err(half_written("its dynamic table")),
+            elf::SHT_REL | elf::SHT_RELA | elf::SHT_DYNSYM | elf::SHT_STRTAB | elf::SHT_GNU_HASH => true,
+            _ => flags & elf::SHF_EXECINSTR.0 != 0 || name.starts_with(".eh_frame") || name == ".gcc_except_table",
+        };
+        if dense && flags & elf::SHF_ALLOC.0 != 0 {
+            check_dense(bytes, range, &name)?;
+        }
+    }
+    Ok(())
+}
+
+fn read_dynamic_table<Elf: FileHeader>(file: &ElfFile<Elf>, facts: &mut Facts) -> Result<(), Fault> {
+    let table = file.elf_dynamic_table()?;
+    for entry in &table {
+        match entry.tag {
+            elf::DT_RPATH | elf::DT_RUNPATH => {
+                facts.search_path.extend(table.string(entry)?.split(|&byte| byte == b':').map(text));
+            }
+            elf::DT_FLAGS_1 if entry.val & elf::DF_1_PIE.0 != 0 => {
+                return Err(Fault::foreign("it is a program (ELF), not a shared library"));
+            }
+            elf::DT_FLAGS_1 if entry.val & elf::DF_1_NODELETE.0 != 0 => {
+                facts.pin = Some("it was linked with `-z nodelete` (NODELETE)");
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+fn read_exports<Elf: FileHeader>(file: &ElfFile<Elf>, facts: &mut Facts) -> Result<(), Fault> {
+    let (table, endian) = (file.elf_dynamic_symbol_table(), file.endian());
+    let mut exports = Vec::new();
+    for symbol in table.iter().filter(|symbol| !symbol.is_undefined(endian) && !symbol.is_local()) {
+        if symbol.st_bind() == elf::STB_GNU_UNIQUE {
+            facts.pin.get_or_insert("it has unique C++ symbols; build it with `-fno-gnu-unique`");
+        }
+        exports.push(text(table.symbol_name(endian, symbol)?));
+    }
+    facts.exports = Some(exports);
+    Ok(())
+}
+
+fn newest_glibc_version<Elf: FileHeader>(file: &ElfFile<Elf>) -> Result<Option<GlibcVersion>, Fault> {
+    let (sections, endian, bytes) = (file.elf_section_table(), file.endian(), file.data());
+    let Some((mut libraries, strings)) = sections.gnu_verneed(endian, bytes)? else { return Ok(None) };
+    let strings = sections.strings(endian, bytes, strings)?;
+    let mut newest = None;
+    while let Some((_, mut versions)) = libraries.next()? {
+        while let Some(version) = versions.next()? {
+            newest = newest.max(parse_glibc_version(&text(version.name(endian, strings)?)));
+        }
+    }
+    Ok(newest)
+}
+
+fn parse_glibc_version(name: &str) -> Option<GlibcVersion> {
+    if name == "GLIBC_ABI_DT_RELR" {
+        return Some(GlibcVersion(2, 36));
+    }
+    let mut numbers = name.strip_prefix("GLIBC_")?.split('.').map(|number| number.parse().ok());
+    Some(GlibcVersion(numbers.next()??, numbers.next()??))
+}

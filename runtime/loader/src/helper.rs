@@ -1,0 +1,88 @@
+//! Libraries that a plugin needs and that were shipped beside it.
+
+use crate::error::LoadError;
+use crate::file::{Image, LibraryFile, is_library_name};
+use crate::format::Facts;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+/// How libraries spell "the folder that I am in".
+const ORIGINS: [&str; 4] = ["$ORIGIN", "${ORIGIN}", "@loader_path", "@rpath"];
+
+/// A library that a plugin needs, read together with it.
+pub struct Helper {
+    /// The file name by which it is needed.
+    pub(crate) name: String,
+    path: PathBuf,
+    pub(crate) image: Result<Image, LoadError>,
+}
+
+impl Helper {
+    /// Where it was found.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The very bytes that get mapped, or why the plugin cannot be.
+    pub fn bytes(&self) -> Result<&[u8], &LoadError> {
+        self.image.as_ref().map(|image| image.bytes.as_slice())
+    }
+}
+
+/// The plugins in `library`'s folder, or the one above, that need it, directly or not. Sorted.
+///
+/// A library that is [no plugin](crate::ErrorKind::NotPlugin) is no failure if there are any; they are also the plugins
+/// to try again when it changes. This reads every library in those folders.
+pub fn plugins_needing(library: impl AsRef<Path>) -> Vec<PathBuf> {
+    let library = library.as_ref();
+    let Ok(real) = fs::canonicalize(library) else { return Vec::new() };
+    let is_it = |helper: &Helper| fs::canonicalize(&helper.path).is_ok_and(|path| path == real);
+    let in_folder = |folder: &Path| {
+        let entries = fs::read_dir(Path::new(".").join(folder)).into_iter().flatten().flatten();
+        entries.map(|entry| folder.join(entry.file_name())).filter(|path| is_library_name(path)).collect::<Vec<_>>()
+    };
+    let mut plugins: Vec<_> = library.ancestors().skip(1).take(2).flat_map(in_folder).collect();
+    plugins
+        .retain(|path| path != library && LibraryFile::read(path).is_ok_and(|file| file.helpers().iter().any(is_it)));
+    plugins.sort();
+    plugins
+}
+
+/// The helpers of the library at `path`, each after those that it needs.
+pub(crate) fn find_all(path: &Path, facts: &Facts) -> Vec<Helper> {
+    let mut helpers = Vec::new();
+    collect(path, facts, &mut Vec::new(), &mut helpers);
+    helpers
+}
+
+fn collect(path: &Path, facts: &Facts, seen: &mut Vec<String>, helpers: &mut Vec<Helper>) {
+    let folders = search_folders(path, facts);
+    for needed in &facts.needed {
+        let relative = below_origin(needed).or((!needed.contains(['/', '\\'])).then_some(needed));
+        let Some((relative, name)) = relative.zip(needed.rsplit('/').next()) else { continue };
+        if seen.iter().any(|known| known == name) {
+            continue;
+        }
+        let Some(path) = folders.iter().map(|folder| folder.join(relative)).find(|path| path.is_file()) else {
+            continue;
+        };
+        seen.push(name.to_owned());
+        let image = Image::read(&path);
+        if let Ok(image) = &image {
+            collect(&path, &image.facts, seen, helpers);
+        }
+        helpers.push(Helper { name: name.to_owned(), path, image });
+    }
+}
+
+/// A linked library's neighbours may lie beside the link or beside its target.
+fn search_folders(path: &Path, facts: &Facts) -> Vec<PathBuf> {
+    let target = path.is_symlink().then(|| fs::canonicalize(path).ok()).flatten();
+    let origins = [Some(path), target.as_deref()].into_iter().flatten().filter_map(Path::parent);
+    let below = || facts.search_path.iter().filter_map(|folder| below_origin(folder)).chain([""]);
+    origins.flat_map(|origin| below().map(|relative| origin.join(relative))).collect()
+}
+
+fn below_origin(path: &str) -> Option<&str> {
+    ORIGINS.iter().find_map(|origin| path.strip_prefix(origin)).map(|rest| rest.trim_start_matches('/'))
+}

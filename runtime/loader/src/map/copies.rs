@@ -1,0 +1,172 @@
+//! The folder of private copies. Only a copy is ever mapped, so the original may be overwritten.
+//!
+//! A loader holds a lock on its folder, which the system drops when the process ends. The next loader to make a folder
+//! in the same place removes those that are not locked.
+
+use crate::error::{ErrorKind, Fault};
+use crate::trust::check_trusted;
+use parking_lot::Mutex;
+use std::env::consts::DLL_SUFFIX;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+const PREFIX: &str = "tenon-copies-";
+
+pub(super) struct Copies {
+    parent: PathBuf,
+    folder: Mutex<Option<Folder>>,
+}
+
+/// Deleted when dropped.
+pub(super) struct PrivateCopy {
+    path: PathBuf,
+    /// Holds the bytes, if the folder cannot.
+    _memory: Option<File>,
+}
+
+impl PrivateCopy {
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+}
+
+impl Drop for PrivateCopy {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.path);
+    }
+}
+
+impl Copies {
+    pub fn new(parent: PathBuf) -> Self {
+        Self { parent, folder: Mutex::new(None) }
+    }
+
+    /// Writes a copy under a name that this process never uses again: a known name would give back the old image.
+    pub fn write_unique(&self, label: &str, bytes: &[u8]) -> Result<PrivateCopy, Fault> {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        let label: String = label.chars().take(64).map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect();
+        self.write(&format!("{label}.{}{DLL_SUFFIX}", NEXT.fetch_add(1, Relaxed)), bytes)
+    }
+
+    pub fn write(&self, name: &str, bytes: &[u8]) -> Result<PrivateCopy, Fault> {
+        self.try_write(name, bytes).map_err(|error| {
+            let cause = format!("its private copy could not be made in {}: {error}", self.parent.display());
+            Fault::new(ErrorKind::Copy, cause, "make room there, or choose another folder for private copies")
+        })
+    }
+
+    fn try_write(&self, name: &str, bytes: &[u8]) -> io::Result<PrivateCopy> {
+        let mut slot = self.folder.lock();
+        // A cleaner of temporary files may have removed the folder.
+        let folder = match slot.take().filter(Folder::is_intact) {
+            Some(folder) => folder,
+            None => {
+                Folder::make(&self.parent).or_else(|error| Folder::make(&std::env::temp_dir()).map_err(|_| error))?
+            }
+        };
+        let folder = slot.insert(folder);
+        let path = folder.path.join(name);
+        #[cfg(target_os = "linux")]
+        if super::linux::is_noexec(&folder.lock) {
+            let (memory, target) = super::linux::memory_file(name, bytes)?;
+            std::os::unix::fs::symlink(target, &path)?;
+            return Ok(PrivateCopy { path, _memory: Some(memory) });
+        }
+        drop(slot);
+        let mut file = File::create_new(&path)?;
+        let copy = PrivateCopy { path, _memory: None };
+        file.write_all(bytes).map(|()| copy)
+    }
+}
+
+struct Folder {
+    path: PathBuf,
+    lock: File,
+}
+
+impl Folder {
+    fn make(parent: &Path) -> io::Result<Self> {
+        let (mut parents, mut builder) = (fs::DirBuilder::new(), tempfile::Builder::new());
+        #[cfg(unix)]
+        {
+            std::os::unix::fs::DirBuilderExt::mode(&mut parents, 0o700);
+            builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        }
+        parents.recursive(true).create(parent)?;
+        check_trusted(parent.join(PREFIX), &[]).map_err(|untrusted| io::Error::other(untrusted.cause()))?;
+        remove_abandoned(parent);
+        let prefix = format!("{PREFIX}{}-", std::process::id());
+        let attempt = || {
+            let path = builder.clone().prefix(&prefix).tempdir_in(parent)?.keep();
+            let folder = Self { lock: lock::take(&path)?, path };
+            if folder.is_intact() { Ok(folder) } else { Err(io::Error::other("its folder was removed at once")) }
+        };
+        // Another host may take a new folder for abandoned just before it is locked.
+        attempt().or_else(|_| attempt()).or_else(|_| attempt())
+    }
+
+    fn is_intact(&self) -> bool {
+        lock::is_on(&self.lock, &self.path)
+    }
+}
+
+impl Drop for Folder {
+    fn drop(&mut self) {
+        if self.is_intact() {
+            let _ = fs::remove_dir_all(&self.path);
+        }
+    }
+}
+
+fn remove_abandoned(parent: &Path) {
+    for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
+        if entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes())
+            && entry.file_type().is_ok_and(|kind| kind.is_dir())
+            && check_trusted(entry.path(), &[]).is_ok()
+            && let Ok(_lock) = lock::take(&entry.path())
+        {
+            let _ = fs::remove_dir_all(entry.path());
+        }
+    }
+}
+
+#[cfg(unix)]
+#[allow(unsafe_code)]
+mod lock {
+    use super::*;
+    use std::os::fd::AsRawFd;
+    use std::os::unix::fs::MetadataExt;
+
+    pub fn take(folder: &Path) -> io::Result<File> {
+        let file = File::open(folder)?;
+        // SAFETY: the descriptor is open.
+        match unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_EX | libc::LOCK_NB) } {
+            0 => Ok(file),
+            _ => Err(io::Error::last_os_error()),
+        }
+    }
+
+    pub fn is_on(lock: &File, folder: &Path) -> bool {
+        let identity = |metadata: io::Result<fs::Metadata>| metadata.ok().map(|found| (found.dev(), found.ino()));
+        identity(fs::symlink_metadata(folder)).is_some_and(|found| Some(found) == identity(lock.metadata()))
+    }
+}
+
+#[cfg(windows)]
+mod lock {
+    use super::*;
+    use std::os::windows::fs::OpenOptionsExt;
+
+    const FILE_SHARE_DELETE: u32 = 4;
+    const NAME: &str = ".lock";
+
+    pub fn take(folder: &Path) -> io::Result<File> {
+        File::options().write(true).create(true).truncate(false).share_mode(FILE_SHARE_DELETE).open(folder.join(NAME))
+    }
+
+    pub fn is_on(_: &File, folder: &Path) -> bool {
+        folder.join(NAME).exists()
+    }
+}

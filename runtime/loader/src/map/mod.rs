@@ -1,0 +1,166 @@
+//! Verified bytes → a library in this process.
+
+mod copies;
+mod helpers;
+#[cfg(target_os = "linux")]
+mod linux;
+mod system;
+
+use crate::error::{ErrorKind, Fault, LoadError};
+use crate::file::LibraryFile;
+use crate::unload::{Lingering, Readiness, Unloader};
+use copies::{Copies, PrivateCopy};
+use helpers::Helpers;
+use std::fmt;
+use std::mem::ManuallyDrop;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use tenon_abi::Entry;
+
+/// How to make a [`Loader`].
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Where to make the folder of private copies; by default the system's temporary folder. Made if missing.
+    pub copies_in: Option<PathBuf>,
+    /// Shared folders from which helper libraries may come; see [`check_trusted`](crate::check_trusted).
+    pub vouched: Vec<PathBuf>,
+}
+
+/// Maps and unmaps libraries. It touches no file and starts no thread until it has to.
+///
+/// Dropping it removes its private folder. Its thread ends then too, unless a library is still not ready after a
+/// moment; in that case it ends once that library is.
+pub struct Loader {
+    // Dropped first, so that the copies are no longer in use when their folder goes.
+    unloader: Unloader,
+    copies: Copies,
+    vouched: Vec<PathBuf>,
+}
+
+impl Loader {
+    /// Makes a loader.
+    pub fn new(options: Options) -> Self {
+        let copies = Copies::new(options.copies_in.unwrap_or_else(std::env::temp_dir));
+        Self { unloader: Unloader::default(), copies, vouched: options.vouched }
+    }
+
+    /// Maps a fresh private copy of `file`, with all its symbols resolved, and copies of its helpers.
+    ///
+    /// **This runs the library's initialisers**, with all the power of the process. The caller has decided to trust
+    /// the file; the helpers' paths are checked here.
+    pub fn map(&self, file: &LibraryFile) -> Result<Mapped, LoadError> {
+        file.check_loadable()?;
+        self.map_checked(file).map_err(|fault| fault.of(file.path()))
+    }
+
+    fn map_checked(&self, file: &LibraryFile) -> Result<Mapped, Fault> {
+        let helpers = Helpers::copy(file, &self.copies, &self.vouched)?;
+        let copy = self.copies.write_unique(&file.manifest().name, file.bytes())?;
+        let library = system::open(&copy, file, &helpers, &self.copies)?;
+        let entry = system::entry(&library, &file.manifest().entry);
+        let open = Open { library, remains: Remains { copy, helpers, pin: file.image.facts.pin } };
+        match entry {
+            Some(entry) => Ok(Mapped { entry, open: ManuallyDrop::new(open) }),
+            None => {
+                self.unloader.queue(ManuallyDrop::new(open), file.manifest().name.clone(), Box::new(|| Readiness::Now));
+                Err(file.no_entry())
+            }
+        }
+    }
+
+    /// Has the loader's thread unmap a library once `ready` says [`Readiness::Now`], and returns at once.
+    ///
+    /// `ready` is asked on that thread with growing pauses, from 20 µs to 2 s. It may run the library's code, and is
+    /// dropped before the library is closed. It must not say `Now` while anything still points into the library.
+    pub fn unload(&self, mapped: Mapped, label: impl Into<String>, ready: impl FnMut() -> Readiness + Send + 'static) {
+        self.unloader.queue(mapped.open, label.into(), Box::new(ready));
+    }
+
+    /// Unloads a library whose entry point was never called.
+    pub fn discard(&self, mapped: Mapped, label: impl Into<String>) {
+        self.unload(mapped, label, || Readiness::Now);
+    }
+
+    /// The libraries that were given to [`unload`](Self::unload) and are still mapped, oldest first.
+    pub fn lingering(&self) -> Vec<Lingering> {
+        self.unloader.lingering()
+    }
+
+    /// Waits until each library given to [`unload`](Self::unload) is unmapped or known to stay. False on a timeout.
+    pub fn wait_idle(&self, timeout: Duration) -> bool {
+        self.unloader.wait_idle(timeout)
+    }
+}
+
+/// A library in this process. Dropped without [`Loader::unload`], it stays mapped for good.
+#[must_use = "a library stays mapped unless it is given to `Loader::unload`"]
+pub struct Mapped {
+    entry: Entry,
+    open: ManuallyDrop<Open>,
+}
+
+impl Mapped {
+    /// The entry point. It is valid until the library is unloaded.
+    pub fn entry(&self) -> Entry {
+        self.entry
+    }
+
+    /// The private copy, as debuggers and backtraces name it.
+    pub fn private_path(&self) -> &Path {
+        self.open.remains.copy.path()
+    }
+}
+
+impl fmt::Debug for Mapped {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Mapped").field(&self.private_path()).finish()
+    }
+}
+
+/// An open library. Dropping it would close it, so it travels in a [`ManuallyDrop`].
+pub(crate) struct Open {
+    library: libloading::Library,
+    remains: Remains,
+}
+
+impl Open {
+    pub fn close(self) -> Remains {
+        drop(self.library);
+        self.remains
+    }
+}
+
+/// The files of a library, to be kept for as long as it is mapped.
+pub(crate) struct Remains {
+    copy: PrivateCopy,
+    #[expect(dead_code, reason = "held to keep the helpers' copies")]
+    helpers: Helpers,
+    pin: Option<&'static str>,
+}
+
+impl Remains {
+    /// Why the closed library is still mapped, if it is.
+    pub fn pin(&self) -> Option<&'static str> {
+        system::is_mapped(self.copy.path()).then_some(self.pin.unwrap_or(
+            "the system's loader has pinned it: a live thread has one of its thread-local destructors, \
+             or something else holds it open",
+        ))
+    }
+}
+
+/// The dynamic loader's own reason, in terms of the original files.
+fn link_fault(error: &libloading::Error, copy: &PrivateCopy, file: &LibraryFile, helpers: &Helpers) -> Fault {
+    let mut reason = std::error::Error::source(error).map_or_else(|| error.to_string(), ToString::to_string);
+    let originals = file.helpers().iter().map(|helper| helper.path());
+    for (private, original) in helpers.paths().zip(originals).chain([(copy.path(), file.path())]) {
+        reason = reason.replace(&*private.to_string_lossy(), &original.to_string_lossy());
+    }
+    let fix = match file.glibc() {
+        Some(glibc) if reason.contains("GLIBC_") => {
+            format!("it needs glibc {glibc}: get a build made on an older system")
+        }
+        _ if reason.contains("symbol") => "link it with the library that defines that symbol".into(),
+        _ => format!("install the libraries that it needs ({}), or put them beside it", file.needed().join(", ")),
+    };
+    Fault::new(ErrorKind::Link, format!("the system's loader refused it: {reason}"), fix)
+}
