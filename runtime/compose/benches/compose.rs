@@ -56,7 +56,9 @@ fn main() {
         let bundles = &[Reader::default().text(LayerKind::Rows, "bench", text, None).unwrap()];
         let environment = Environment::of_process(None);
         let rows = compose(&Inputs { bundles, ..Inputs::default() }).unwrap().rows(&environment).unwrap();
-        let time = median(101, || rows[0].config.evaluate(&environment, None).unwrap());
-        println!("one config with an expression, engine start included: {time:.2?}");
+        let evaluate = |environment: &Environment| rows[0].config.evaluate(environment, None).unwrap();
+        let first = median(101, || evaluate(&Environment::of_process(None)));
+        let again = median(101, || evaluate(&environment));
+        println!("a config with an expression: {first:.2?} at first, {again:.2?} again");
     }
 }

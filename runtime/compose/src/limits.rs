@@ -18,5 +18,5 @@ pub const GROUP_DEPTH: usize = 16;
 pub const EXPRESSION_TIME: Duration = Duration::from_secs(1);
 /// Heap of the JavaScript engine.
 pub const EXPRESSION_HEAP_BYTES: usize = 32 << 20;
-/// Stack that the JavaScript engine may take from the calling thread.
+/// Stack of the JavaScript engine, which runs on a thread of its own.
 pub const EXPRESSION_STACK_BYTES: usize = 512 << 10;

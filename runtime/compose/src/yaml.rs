@@ -227,8 +227,10 @@ impl<'a> Builder<'a> {
             return tab;
         }
         let invalid = Error::at(&self.position(at..at), "the file is not valid YAML", error.info());
+        if let Some(space) = text[..line.end].rfind('\u{a0}').map(|at| self.position(at..at)) {
+            return invalid.note(format!("there is a no-break space at {space}, which YAML does not take for a space"));
+        }
         match &text[line] {
-            line if line.contains('\u{a0}') => invalid.note("this line holds a no-break space; type a plain one"),
             line if line.contains("!!js") => invalid.note(QUOTE_EXPRESSION),
             line if line.contains(": @") => invalid.note("put a name that starts with `@` in quotes"),
             _ => invalid,

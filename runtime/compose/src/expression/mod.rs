@@ -5,7 +5,7 @@ mod engine;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use serde_json::Value as Json;
 
@@ -15,13 +15,16 @@ use crate::{ErrorKind, Position};
 /// Answers `ctx.SERVICE.FIELD`, or says why not, for example because the row does not inject that service.
 pub type ServiceFields<'a> = dyn Fn(&str, &str) -> std::result::Result<Json, String> + 'a;
 
-/// All that expressions see of the outside. It is fixed, so it remembers the outcome of each `disabled` expression;
-/// keep one for the life of the host, and recomposing starts no engine.
+/// (Code, whether only its truthiness is wanted) → its value.
+type Results = HashMap<(String, bool), Option<Json>>;
+
+/// All that expressions see of the outside. It is fixed, so it remembers the results that came from no service;
+/// keep one for the life of the host, and recomposing or restarting a row starts no engine for those.
 #[derive(Default)]
 pub struct Environment {
     #[cfg_attr(not(feature = "js"), expect(dead_code, reason = "only the engine reads it"))]
     facts: Json,
-    conditions: Mutex<HashMap<String, bool>>,
+    results: Mutex<Results>,
 }
 
 impl Environment {
@@ -38,7 +41,7 @@ impl Environment {
             "cwd": working_directory.to_string_lossy(),
             "home": home.as_ref().map(|home| home.to_string_lossy()),
         });
-        Self { facts, conditions: Mutex::default() }
+        Self { facts, results: Mutex::default() }
     }
 
     /// This process's variables and working directory, as they are now.
@@ -49,22 +52,21 @@ impl Environment {
     }
 
     pub(crate) fn condition(&self, code: &str, position: &Position) -> Result<bool> {
-        let mut conditions = self.conditions.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(known) = conditions.get(code) {
-            return Ok(*known);
-        }
         let refuse = |_: &str, _: &str| Err("`disabled` is decided before any service starts".to_owned());
-        let outcome = Evaluator::new(self, Some(&refuse)).run(code, position, true)? == Some(Json::Bool(true));
-        conditions.insert(code.to_owned(), outcome);
-        Ok(outcome)
+        Ok(Evaluator::new(self, Some(&refuse)).recall_or_run(code, position, true)? == Some(Json::Bool(true)))
+    }
+
+    fn results(&self) -> MutexGuard<'_, Results> {
+        self.results.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 /// Evaluates the expressions of one config, on an engine that starts with the first of them.
-#[cfg_attr(not(feature = "js"), expect(dead_code, reason = "only the engine reads it"))]
 pub(crate) struct Evaluator<'a> {
     environment: &'a Environment,
+    #[cfg_attr(not(feature = "js"), expect(dead_code, reason = "only the engine reads it"))]
     services: Option<&'a ServiceFields<'a>>,
+    has_read_a_service: bool,
     #[cfg(feature = "js")]
     engine: Option<engine::Engine>,
 }
@@ -74,6 +76,7 @@ impl<'a> Evaluator<'a> {
         Self {
             environment,
             services,
+            has_read_a_service: false,
             #[cfg(feature = "js")]
             engine: None,
         }
@@ -81,7 +84,19 @@ impl<'a> Evaluator<'a> {
 
     /// `None` is `undefined`.
     pub fn value(&mut self, code: &str, position: &Position) -> Result<Option<Json>> {
-        self.run(code, position, false)
+        self.recall_or_run(code, position, false)
+    }
+
+    fn recall_or_run(&mut self, code: &str, position: &Position, as_condition: bool) -> Result<Option<Json>> {
+        let key = (code.to_owned(), as_condition);
+        if let Some(known) = self.environment.results().get(&key) {
+            return Ok(known.clone());
+        }
+        let value = self.run(code, position, as_condition)?;
+        if !self.has_read_a_service {
+            self.environment.results().insert(key, value.clone());
+        }
+        Ok(value)
     }
 
     #[cfg(not(feature = "js"))]
@@ -111,6 +126,7 @@ impl<'a> Evaluator<'a> {
             let value = services(&service, &field)
                 .map_err(|reason| fail(format!("cannot read `ctx.{service}.{field}`: {reason}")))?;
             engine.learn(&service, &field, value);
+            self.has_read_a_service = true;
         }
     }
 }

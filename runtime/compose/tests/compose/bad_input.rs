@@ -10,7 +10,7 @@ use crate::support::{Fixture, check};
 fn bad_yaml() {
     check(&[
         ("- name: a\n  config: [1", "not valid YAML … cordis.yml:"),
-        ("- id:\u{a0}a\n  name:\u{a0}a\n  config: 1", "cordis.yml:3: … no-break space"),
+        ("- id:\u{a0}a\n  name:\u{a0}a\n  config: 1", "not valid YAML … no-break space at cordis.yml:2:8"),
         ("- name: @acme/x", "not valid YAML … in quotes"),
         ("- name: a\n\tconfig: 1", "a tab is used … cordis.yml:2:1"),
         ("- name: a\n  config:\n\t\tx: 1", "a tab is used … cordis.yml:3:1"),

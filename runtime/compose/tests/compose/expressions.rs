@@ -73,6 +73,7 @@ mod engine {
             (&config("ctx.web"), "cannot evaluate … whole service"),
             (&config("(() => { for (;;) try { for (;;); } catch {} })()"), "cannot evaluate … time limit of 1s"),
             (&config("/(a+)+b/.test('a'.repeat(60))"), "cannot evaluate … time limit"),
+            (&config("Array(2 ** 32 - 1).reverse().length"), "cannot evaluate … time limit"),
             (&config("new ArrayBuffer(1e9)"), "cannot evaluate … memory limit"),
             (&config("(function f() { return f() + 1 })()"), "cannot evaluate … stack"),
             ("- {name: a, disabled: !!js ctx.web.port}", "`ctx.web.port` … before any service starts"),
@@ -87,13 +88,14 @@ mod engine {
         assert!(config.has_expressions());
         assert_eq!(config.evaluate(&environment(), None).unwrap_err().kind, ErrorKind::NeedsService("web".into()));
 
+        let lasting = environment();
         for (port, expected) in [(json!(80), json!([80, 81])), (json!(null), json!([3080, 1]))] {
             let asked = RefCell::new(Vec::new());
             let fields = |service: &str, field: &str| {
                 asked.borrow_mut().push(format!("{service}.{field}"));
                 Ok(if field == "port" { port.clone() } else { json!(1) })
             };
-            assert_eq!(config.evaluate(&environment(), Some(&fields)).unwrap(), expected);
+            assert_eq!(config.evaluate(&lasting, Some(&fields)).unwrap(), expected);
             assert_eq!(*asked.borrow(), ["web.port", "web.step"]);
         }
 
