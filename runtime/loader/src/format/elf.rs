@@ -24,8 +24,8 @@ pub(super) fn examine<Elf: FileHeader<Endian = Endianness>>(bytes: &[u8]) -> Res
 
 fn check_complete<Elf: FileHeader<Endian = Endianness>>(bytes: &[u8]) -> Result<(), Fault> {
     let header_bytes = part(bytes, (0, size_of::<Elf>() as u64))?;
-    // The last fields describe the section table.
-    if is_zeros(&header_bytes[size_of::<Elf>() - 12..]) {
+    // The header's last field is 0 only in a file without sections, and its segments follow at once.
+    if is_zeros(&bytes[header_bytes.len() - 2..bytes.len().min(header_bytes.len() + 8)]) {
         return Err(half_written("its header"));
     }
     let header = Elf::parse(bytes)?;

@@ -114,7 +114,11 @@ pub(crate) fn examine(bytes: &[u8]) -> Result<Facts, Fault> {
         [0xce | 0xcf, 0xfa, 0xed, 0xfe, ..] => other::examine_mach_o(bytes),
         [0xca, 0xfe, 0xba, 0xbe, ..] => other::examine_universal(bytes),
         _ if b"\x7fELF".starts_with(bytes) => Err(truncated(bytes, 64)),
-        _ if is_zeros(&bytes[..bytes.len().min(BLOCK)]) => Err(half_written("its header")),
+        [0x7f, b'E', b'L', rest @ ..] | [0x7f, b'E', rest @ ..] | [0x7f, rest @ ..] | rest
+            if is_zeros(&rest[..rest.len().min(BLOCK / 2)]) =>
+        {
+            Err(half_written("its header"))
+        }
         _ => {
             let start = bytes[..bytes.len().min(16)].escape_ascii();
             Err(Fault::foreign(format!("it is no shared library: it starts with \"{start}\"")))

@@ -43,14 +43,19 @@ pub fn check_trusted(path: impl AsRef<Path>, vouched: &[PathBuf]) -> Result<(), 
         #[cfg(not(unix))]
         let exposure = None;
         if let Some(exposure) = exposure.filter(|_| !is_vouched(&step.path, &route, vouched)) {
-            let is_file = route.found.as_ref().is_ok_and(|found| !found.is_dir());
-            let named = if route.end.starts_with(&step.path) { &route.end } else { path };
-            let folder = named.parent().filter(|_| is_file).unwrap_or(named).to_owned();
+            let folder = folder_to_vouch_for(&step.path, &route);
             let option = "--trust-folder DIR".into();
             return Err(Untrusted { path: path.to_owned(), culprit: step.path.clone(), exposure, folder, option });
         }
     }
     Ok(())
+}
+
+/// The narrowest folder on the route that covers `culprit`.
+fn folder_to_vouch_for(culprit: &Path, route: &Route) -> PathBuf {
+    let mut folders = route.steps.iter().filter(|step| step.metadata.is_dir());
+    let deepest = folders.rfind(|step| step.path.starts_with(culprit)).map(|step| step.path.as_path());
+    deepest.or(culprit.parent()).unwrap_or(culprit).to_owned()
 }
 
 fn is_vouched(place: &Path, route: &Route, vouched: &[PathBuf]) -> bool {

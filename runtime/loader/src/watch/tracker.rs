@@ -114,10 +114,8 @@ impl Tracker {
             }
             !file.gone || self.targets.files.contains(path)
         });
-        if self.subscriptions.must_poll() {
-            self.rescan_at.get_or_insert(now + POLL_INTERVAL);
-        } else if self.subscriptions.len() > subscribed && !rescanning {
-            // A link leads somewhere new, so some subscriptions may be of no more use.
+        // When a link leads somewhere new, some subscriptions may be of no more use.
+        if self.subscriptions.must_poll() || (self.subscriptions.len() > subscribed && !rescanning) {
             self.rescan_at.get_or_insert(now + POLL_INTERVAL);
         }
         changes
