@@ -88,6 +88,7 @@ struct Folder {
 
 impl Folder {
     fn make(parent: &Path) -> io::Result<Self> {
+        #[cfg_attr(not(unix), allow(unused_mut))]
         let (mut parents, mut builder) = (fs::DirBuilder::new(), tempfile::Builder::new());
         #[cfg(unix)]
         {
