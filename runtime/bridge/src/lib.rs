@@ -1,0 +1,30 @@
+//! The host's side of the ABI. It turns a library's entry point into a [`tenon_kernel::Plugin`], and the kernel into
+//! the table of functions that plugins call. It knows nothing of files.
+//!
+//! `unsafe` is confined to the modules that touch ABI pointers; what the host's handles can do is safe code in `api`.
+
+mod api;
+mod codec;
+#[allow(unsafe_code)]
+mod flight;
+#[allow(unsafe_code)]
+mod foreign;
+#[allow(unsafe_code)]
+mod hazard;
+#[allow(unsafe_code)]
+mod link;
+mod log;
+#[allow(unsafe_code)]
+mod module;
+#[allow(unsafe_code)]
+mod object;
+mod plugin;
+#[allow(unsafe_code)]
+mod table;
+
+pub use api::{call_json, call_service_json};
+pub use hazard::is_inside_call;
+pub use module::{Module, Readiness, Unload, Usage};
+pub use object::host_context;
+pub use plugin::{Description, ForeignPlugin, kernel_manifest};
+pub use table::HOST;

@@ -1,0 +1,124 @@
+//! Fibers, and the leases that count what is running in them.
+
+use crate::Manifest;
+use crate::state::Shared;
+use event_listener::Event;
+use serde::{Deserialize, Serialize};
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+/// Where a fiber is in its life.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum FiberState {
+    /// It waits for a service.
+    Pending,
+    /// Its `apply` is running.
+    Loading,
+    /// It has applied.
+    Active,
+    /// It takes no new calls, and is disposed once the running ones end.
+    Unloading,
+    /// All that it registered is gone.
+    Disposed,
+    /// It could not start.
+    Failed,
+}
+
+impl fmt::Display for FiberState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_uppercase())
+    }
+}
+
+/// One attempt to run a plugin. It does not keep the plugin's code, so it is safe to hold for any time.
+pub struct Fiber {
+    pub(crate) uid: u64,
+    pub(crate) id: Arc<str>,
+    pub(crate) manifest: Arc<Manifest>,
+    pub(crate) shared: Arc<Shared>,
+    /// Leases may be taken without the kernel's lock, and nobody waits for them to end.
+    pub(crate) open: AtomicBool,
+    /// A swap is waiting for its leases to end, or has seen them end.
+    pub(crate) paused: AtomicBool,
+    calls: AtomicUsize,
+    task_steps: AtomicUsize,
+    /// Notified when it falls idle while not open, and when it is disposed or lets go of a provider.
+    pub(crate) changed: Arc<Event>,
+}
+
+impl Fiber {
+    pub(crate) fn new(uid: u64, id: Arc<str>, manifest: Arc<Manifest>, shared: Arc<Shared>) -> Arc<Self> {
+        let (open, paused, calls, task_steps, changed) = Default::default();
+        Arc::new(Self { uid, id, manifest, shared, open, paused, calls, task_steps, changed })
+    }
+
+    /// Its row's id. A child's is its parent's, then `/name#n`; the host's own is empty.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// Whether a swap is waiting for its calls to end.
+    pub fn is_paused(&self) -> bool {
+        self.paused.load(SeqCst)
+    }
+
+    pub(crate) fn is_open(&self) -> bool {
+        self.open.load(SeqCst)
+    }
+
+    pub(crate) fn calls(&self) -> usize {
+        self.calls.load(SeqCst)
+    }
+
+    pub(crate) fn is_idle(&self) -> bool {
+        self.calls() == 0 && self.task_steps.load(SeqCst) == 0
+    }
+
+    fn counter(&self, task_step: bool) -> &AtomicUsize {
+        if task_step { &self.task_steps } else { &self.calls }
+    }
+
+    /// Counts first and lets the caller check `open` after: whoever closes the fiber does the reverse, so one sees the other.
+    pub(crate) fn lease(self: &Arc<Self>, task_step: bool) -> Lease {
+        self.counter(task_step).fetch_add(1, SeqCst);
+        Lease { fiber: self.clone(), task_step }
+    }
+}
+
+impl fmt::Display for Fiber {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.id.is_empty() { f.write_str("the host") } else { write!(f, "`{}`", self.id) }
+    }
+}
+
+/// Something running in a fiber. The fiber is neither disposed nor frozen before its leases are dropped.
+pub struct Lease {
+    fiber: Arc<Fiber>,
+    /// Tasks do not delay a disposal, which is what ends them.
+    task_step: bool,
+}
+
+impl Lease {
+    /// The fiber that it keeps.
+    pub fn fiber(&self) -> &Arc<Fiber> {
+        &self.fiber
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let fiber = &self.fiber;
+        if fiber.counter(self.task_step).fetch_sub(1, SeqCst) == 1 && !fiber.is_open() {
+            fiber.changed.notify(usize::MAX);
+        }
+    }
+}
+
+/// Hands out numbers that no other fiber or effect in the process has.
+pub(crate) fn next_uid() -> u64 {
+    static NEXT: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(1);
+    NEXT.fetch_add(1, Relaxed)
+}

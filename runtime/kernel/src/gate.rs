@@ -1,0 +1,104 @@
+//! Who may enter a fiber while it is being paused or retired.
+
+use crate::collection::Key;
+use crate::state::{Place, State};
+use crate::{Fault, Fiber, Lease};
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::task::{Poll, Waker};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Gate {
+    Open,
+    /// New calls wait. What the running calls may depend on still enters: nested calls, callbacks, streams, tasks.
+    Draining,
+    /// Nothing runs and nothing enters.
+    Frozen,
+    /// Its last call has ended; only its disposers and tasks run.
+    Closed,
+}
+
+/// The fibers that the running swap has paused, and the collections whose callers wait for it.
+#[derive(Default)]
+pub(crate) struct Pause {
+    pub fibers: Vec<u64>,
+    pub keys: HashSet<Key>,
+    pub frozen: bool,
+}
+
+/// What enters a fiber other than through a collection.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Work {
+    /// A call on one of its handles.
+    Callback,
+    /// One step of one of its tasks.
+    Task,
+    /// One firing of one of its timers.
+    Timer,
+}
+
+impl Fiber {
+    /// Asks to run `work` in this fiber. When it is held, `waker` is woken after the swap.
+    pub fn admit(self: &Arc<Self>, work: Work, waker: &Waker) -> Poll<Result<Lease, Fault>> {
+        let task_step = work == Work::Task;
+        if self.is_open() {
+            let lease = self.lease(task_step);
+            if self.is_open() {
+                return Poll::Ready(Ok(lease));
+            }
+        }
+        let waker = waker.clone();
+        let mut state = self.shared.lock();
+        if self.is_idle() {
+            state.try_freeze();
+        }
+        let Some(record) = state.fibers.get(&self.uid) else { return Poll::Ready(Err(Fault::disposed(self))) };
+        let over = record.sealed || record.gate == Gate::Closed;
+        let (refused, held) = match work {
+            Work::Callback => (over, record.gate == Gate::Frozen),
+            Work::Task => (record.sealed, record.gate == Gate::Frozen),
+            Work::Timer => (
+                over || record.place == Place::Gone || record.retire_started,
+                record.gate != Gate::Open || record.place == Place::Staged,
+            ),
+        };
+        if refused {
+            Poll::Ready(Err(Fault::disposed(self)))
+        } else if held {
+            state.held.push(waker);
+            Poll::Pending
+        } else {
+            Poll::Ready(Ok(self.lease(task_step)))
+        }
+    }
+}
+
+impl State {
+    /// Freezes the paused fibers if all are idle. Everyone who is about to enter one tries this first, so that a
+    /// busy task cannot hide each idle moment from the swap.
+    pub fn try_freeze(&mut self) -> bool {
+        let paused = || self.pause.fibers.iter().filter_map(|uid| self.fibers.get(uid));
+        if !self.pause.frozen && !self.pause.fibers.is_empty() && paused().all(|record| record.fiber.is_idle()) {
+            self.pause.frozen = true;
+            self.move_paused(Gate::Draining, Gate::Frozen);
+        }
+        self.pause.frozen
+    }
+
+    pub fn move_paused(&mut self, from: Gate, to: Gate) {
+        for uid in &self.pause.fibers {
+            if let Some(record) = self.fibers.get_mut(uid).filter(|record| record.gate == from) {
+                record.gate = to;
+                record.sync_flags();
+            }
+        }
+    }
+
+    /// Ends the pause, if there is one, and lets everyone who was held try again.
+    pub fn resume(&mut self) {
+        self.move_paused(Gate::Draining, Gate::Open);
+        self.move_paused(Gate::Frozen, Gate::Open);
+        self.pause = Pause::default();
+        self.release_held();
+    }
+}
