@@ -27,12 +27,11 @@ pub fn lend<T>(waker: &Waker, borrower: impl FnOnce(*const AbiWaker) -> T) -> T 
 /// The result must not outlive `waker`, and its clones must not outlive the code of the waker's maker.
 #[inline]
 pub unsafe fn view(waker: *const AbiWaker) -> ManuallyDrop<Waker> {
+    if waker.is_null() {
+        return ManuallyDrop::new(Waker::noop().clone());
+    }
     // SAFETY: `FOREIGN` forwards to the functions of the waker, for which the caller vouches.
-    ManuallyDrop::new(if waker.is_null() {
-        Waker::noop().clone()
-    } else {
-        unsafe { Waker::new(waker.cast(), &FOREIGN) }
-    })
+    ManuallyDrop::new(unsafe { Waker::new(waker.cast(), &FOREIGN) })
 }
 
 unsafe extern "C" fn clone_wrapped(waker: *const AbiWaker) -> *const AbiWaker {

@@ -8,6 +8,7 @@ pub(crate) use route::Route;
 
 use crate::codec;
 use crate::hazard::Hold;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 use tenon_kernel::{Callable, Context, Fault, FaultKind, Handle, Request, Step, Value, Work, did_you_mean, invoke};
@@ -91,6 +92,34 @@ pub async fn call_service_json(
     args: &str,
     on_item: impl FnMut(String) -> bool,
 ) -> Result<Option<String>, Fault> {
-    let service = Arc::new(Route::service(context.service(name, None, false)?));
-    call_json(context, service, method, args, on_item).await
+    let binding = context.service(name, None, false)?;
+    let provider = std::future::poll_fn(|cx| binding.resolve(None, crate::hazard::nesting(), cx.waker(), None)).await?;
+    let contract = provider.entries().first().and_then(|entry| entry.contract().cloned());
+    drop(provider);
+    contract.map_or(Ok(()), |contract| check_names(name, &contract.json()["methods"], method, args))?;
+    call_json(context, Arc::new(Route::service(binding)), method, args, on_item).await
+}
+
+/// A provider ignores an argument that it does not know, so that services can grow. One that a person typed is a slip.
+fn check_names(service: &str, methods: &serde_json::Value, method: &str, args: &str) -> Result<(), Fault> {
+    fn keys(map: &serde_json::Value) -> Vec<&str> {
+        map.as_object().into_iter().flatten().map(|(key, _)| key.as_str()).collect()
+    }
+    if methods.is_null() {
+        return Ok(());
+    }
+    let described =
+        methods.get(method).ok_or_else(|| unknown_method(&format!("`{service}`"), method, &keys(methods)))?;
+    let known = keys(&described["args"]["properties"]);
+    let takes = || if known.is_empty() { "no arguments".into() } else { format!("`{}`", known.join("`, `")) };
+    let given: Option<BTreeMap<String, serde::de::IgnoredAny>> = serde_json::from_str(args).map_err(|error| {
+        codec::invalid(format!("`{service}.{method}` takes a JSON object with {}: {error}", takes()))
+    })?;
+    match given.iter().flatten().find(|(name, _)| !known.contains(&name.as_str())) {
+        Some((name, _)) => {
+            let near = did_you_mean(name, known.iter().copied());
+            Err(codec::invalid(format!("`{service}.{method}` has no argument `{name}`; it takes {}{near}", takes())))
+        }
+        None => Ok(()),
+    }
 }

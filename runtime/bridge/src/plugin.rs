@@ -117,7 +117,7 @@ impl ForeignPlugin {
         state: Option<&[u8]>,
         context: Option<Context>,
     ) -> Result<Value, Fault> {
-        let state = state.map(|bytes| rmpv::Value::Binary(bytes.to_vec()));
+        let state = state.map(codec::decode).transpose()?;
         let handles = Vec::from_iter(context.map(|context| PluginContext::new(context, &self.module).into_handle()));
         let context = handles.first().map(|_| Ref { index: 0 });
         let args = codec::encode(&Arguments { config, state, context }, handles);

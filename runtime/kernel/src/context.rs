@@ -81,8 +81,8 @@ impl Context {
     /// A context in which `service` lives in another realm: a shared one by `label`, or else a private one.
     pub fn isolate(&self, service: &str, label: Option<&str>) -> Result<Self, Fault> {
         let realm = match label {
-            Some(label) => label.to_owned(),
-            None => format!("{}#{}", self.fiber.id, self.own_record(&mut self.shared().lock())?.count("")),
+            Some(label) => crate::shared_realm(label),
+            None => format!("private:{}#{}", self.fiber.id, self.own_record(&mut self.shared().lock())?.count("")),
         };
         let mut isolated = self.clone();
         Arc::make_mut(&mut isolated.realms).insert(service.to_owned(), realm);

@@ -37,7 +37,7 @@ pub use executor::is_swap_thread;
 pub use fiber::{Fiber, FiberState, Lease};
 pub use gate::Work;
 pub use kernel::{Deadlines, Kernel, Notice};
-pub use plugin::{Config, Failure, Manifest, Plugin, Realms, Row, Service, Stage};
+pub use plugin::{Config, Failure, Manifest, Plugin, Realms, Row, Service, Stage, shared_realm};
 pub use report::{Batch, Change, Report, RowReport, Verdict};
 pub use status::{EffectStatus, FiberStatus, Wait};
 pub use suggest::{did_you_mean, nearest};

@@ -60,6 +60,11 @@ pub struct Service {
 /// The realm of each isolated service. Only plugins in one realm share that service.
 pub type Realms = BTreeMap<String, String>;
 
+/// The realm that everyone who uses `label` shares.
+pub fn shared_realm(label: &str) -> String {
+    format!("shared:{label}")
+}
+
 /// A row's config, as JSON.
 #[derive(Clone)]
 pub enum Config {

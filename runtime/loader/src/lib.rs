@@ -29,4 +29,4 @@ pub use helper::{Helper, plugins_needing};
 pub use map::{Loader, Mapped, Options};
 pub use trust::{Untrusted, check_trusted};
 pub use unload::{Lingering, Readiness};
-pub use watch::{Change, REMOVAL_DELAY, Targets, Watcher};
+pub use watch::{Change, REMOVAL_DELAY, Targets, Watcher, scan};

@@ -103,7 +103,9 @@ impl Transaction<'_> {
                     report.failed.push((id, failure.clone()));
                 }
                 (None, None, Some(FiberState::Active), FiberState::Active) if is_row => report.restarted.push(id),
-                (None, None, Some(FiberState::Active), FiberState::Pending) => report.stopped.push(id),
+                (None, None, Some(FiberState::Active | FiberState::Failed), FiberState::Pending) => {
+                    report.stopped.push(id)
+                }
                 (None, None, Some(FiberState::Pending | FiberState::Failed), FiberState::Active) => {
                     report.started.push(id)
                 }

@@ -49,6 +49,11 @@ impl Change {
     }
 }
 
+/// The files among `targets` now, sorted, without watching them. One that is being written is left out.
+pub fn scan(targets: &Targets) -> Vec<PathBuf> {
+    Tracker::new(Subscriptions::default()).retarget(targets.clone())
+}
+
 enum Message {
     Event(notify::Result<notify::Event>),
     /// The tracker's deadlines have changed.

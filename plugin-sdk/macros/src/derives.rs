@@ -1,0 +1,81 @@
+//! `Event`, `Entry` and `Plain`.
+
+use crate::parse_name;
+use proc_macro2::TokenStream;
+use quote::{quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{Data, DeriveInput, Error, Result, Type};
+
+pub fn event(item: DeriveInput) -> Result<TokenStream> {
+    let (mut name, mut mode) = (None, None);
+    for attribute in item.attrs.iter().filter(|attribute| attribute.path().is_ident("event")) {
+        attribute.parse_nested_meta(|option| {
+            let output = || option.value().and_then(|value| value.parse::<Type>());
+            let chosen = match option.path.require_ident()?.to_string().as_str() {
+                "name" => return parse_name(&option).map(|parsed| name = Some(parsed)),
+                "emit" => (quote!(Emit), quote!(())),
+                "parallel" => (quote!(Parallel), quote!(())),
+                "serial" => output().map(|answer| (quote!(Serial), quote!(::core::option::Option<#answer>)))?,
+                "bail" => output().map(|answer| (quote!(Bail), quote!(::core::option::Option<#answer>)))?,
+                "waterfall" => output().map(|result| (quote!(Waterfall), quote!(#result)))?,
+                _ => return Err(option.error("expected `name`, `parallel`, `serial = T`, `bail = T` or `waterfall = T`")),
+            };
+            mode.replace(chosen).map_or(Ok(()), |_| Err(option.error("an event has one mode")))
+        })?;
+    }
+    let name = name.ok_or_else(|| Error::new(item.ident.span(), "name the event: `#[event(name = \"…\")]`"))?;
+    let (mode, output) = mode.unwrap_or((quote!(Emit), quote!(())));
+    let (ident, (impl_generics, generics, bounds)) = (&item.ident, item.generics.split_for_impl());
+    Ok(quote! {
+        impl #impl_generics ::tenon_sdk::Event for #ident #generics #bounds {
+            const NAME: &'static str = #name;
+            type Mode = ::tenon_sdk::mode::#mode;
+            type Output = #output;
+        }
+    })
+}
+
+pub fn entry(item: DeriveInput) -> Result<TokenStream> {
+    let mut registry = None;
+    for attribute in item.attrs.iter().filter(|attribute| attribute.path().is_ident("entry")) {
+        attribute.parse_nested_meta(|option| match option.path.is_ident("registry") {
+            true => parse_name(&option).map(|name| registry = Some(name)),
+            false => Err(option.error("expected `registry = \"…\"`")),
+        })?;
+    }
+    let registry =
+        registry.ok_or_else(|| Error::new(item.ident.span(), "name the registry: `#[entry(registry = \"…\")]`"))?;
+    let (ident, (impl_generics, generics, bounds)) = (&item.ident, item.generics.split_for_impl());
+    Ok(quote! {
+        impl #impl_generics ::tenon_sdk::Entry for #ident #generics #bounds {
+            const REGISTRY: &'static str = #registry;
+        }
+    })
+}
+
+pub fn plain(item: DeriveInput) -> Result<TokenStream> {
+    let ident = &item.ident;
+    let (Data::Struct(data), true) = (&item.data, item.generics.params.is_empty()) else {
+        return Err(Error::new(ident.span(), "only a struct without generics can be plain data"));
+    };
+    let fields = data.fields.members().zip(&data.fields).map(|(member, field)| {
+        let (name, ty) = (quote!(#member).to_string(), &field.ty);
+        let layout = quote_spanned!(ty.span()=> <#ty as ::tenon_sdk::Plain>::LAYOUT);
+        quote!(let layout = mix(mix(mix(layout, hash(#name)), ::core::mem::offset_of!(#ident, #member) as u64), #layout);)
+    });
+    Ok(quote! {
+        // SAFETY: each field is plain, and the hash covers the size, the alignment and each field's place and layout.
+        unsafe impl ::tenon_sdk::Plain for #ident {
+            const LAYOUT: u64 = {
+                use ::tenon_sdk::__private::{hash, mix};
+                let layout = mix(mix(hash("struct"), size_of::<#ident>() as u64), align_of::<#ident>() as u64);
+                #(#fields)*
+                layout
+            };
+
+            fn layout() -> ::std::string::String {
+                ::tenon_sdk::__private::stable_layout::<Self>()
+            }
+        }
+    })
+}

@@ -1,0 +1,9 @@
+//! The SDK's side of the ABI. All its `unsafe` is here and in `unload`.
+
+pub mod codec;
+pub mod handle;
+pub mod incoming;
+pub mod library;
+pub mod outgoing;
+pub mod plain;
+pub mod runtime;

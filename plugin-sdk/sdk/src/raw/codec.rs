@@ -1,0 +1,167 @@
+//! Values: MessagePack in JSON's data model, with handles beside the bytes.
+//!
+//! Serde has no way to pass a context along, so the value that is being encoded or decoded is found through a
+//! thread-local.
+
+use super::handle::Handle;
+use crate::error::error;
+use crate::{Context, ErrorKind, Result};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use smallvec::SmallVec;
+use std::cell::{Cell, RefCell};
+use std::ptr;
+use tenon_abi as abi;
+
+const NIL: u8 = 0xc0;
+
+struct Ambient<'a> {
+    context: Option<&'a Context>,
+    received: &'a [*const abi::Handle],
+    sent: Option<&'a RefCell<Vec<Handle>>>,
+}
+
+thread_local! {
+    static AMBIENT: Cell<*const Ambient<'static>> = const { Cell::new(ptr::null()) };
+}
+
+impl Ambient<'_> {
+    #[inline(always)]
+    fn during<T>(&self, work: impl FnOnce() -> T) -> T {
+        struct Restore<'a>(&'a Cell<*const Ambient<'static>>, *const Ambient<'static>);
+        impl Drop for Restore<'_> {
+            #[inline(always)]
+            fn drop(&mut self) {
+                self.0.set(self.1);
+            }
+        }
+        AMBIENT.with(|ambient| {
+            let _restore = Restore(ambient, ambient.replace(ptr::from_ref(self).cast()));
+            work()
+        })
+    }
+
+    fn with<T>(read: impl FnOnce(&Ambient<'_>) -> Option<T>) -> Result<T, &'static str> {
+        // SAFETY: it is set only while `during` is further up this thread's stack.
+        let ambient = unsafe { AMBIENT.get().as_ref() };
+        ambient.and_then(read).ok_or("a callback or stream can only be passed to or from another plugin")
+    }
+}
+
+/// The context on whose behalf a value is being encoded or decoded.
+pub fn ambient_context() -> Result<Context, &'static str> {
+    Ambient::with(|ambient| ambient.context.cloned())
+}
+
+/// An encoded value.
+#[derive(Default)]
+pub struct Encoded {
+    bytes: SmallVec<[u8; 96]>,
+    handles: Vec<Handle>,
+}
+
+impl Encoded {
+    /// Callbacks and streams in `value` come to belong to `context`; without one they are an error.
+    #[inline]
+    pub fn new<T: Serialize + ?Sized>(context: Option<&Context>, value: &T) -> Result<Self> {
+        let mut encoded = Self::default();
+        encoded.write(context, value)?;
+        Ok(encoded)
+    }
+
+    #[inline]
+    pub(crate) fn write<T: Serialize + ?Sized>(&mut self, context: Option<&Context>, value: &T) -> Result<()> {
+        let sent = RefCell::default();
+        let mut writer = rmp_serde::Serializer::new(Writer(&mut self.bytes)).with_struct_map().with_human_readable();
+        let written = Ambient { context, received: &[], sent: Some(&sent) }.during(|| value.serialize(&mut writer));
+        written.map_err(|cause| error(ErrorKind::Invalid, cause))?;
+        if *self.bytes == [NIL] {
+            self.bytes.clear();
+        }
+        self.handles = sent.into_inner();
+        Ok(())
+    }
+
+    pub(crate) fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    #[inline]
+    pub(crate) fn lend(&self) -> abi::Value {
+        abi::Value {
+            bytes: abi::Bytes::new(&self.bytes),
+            handles: self.handles.as_ptr().cast(),
+            handle_count: self.handles.len(),
+        }
+    }
+}
+
+/// Most writes are one marker byte, for which `SmallVec`'s own `Write` is slow.
+struct Writer<'a>(&'a mut SmallVec<[u8; 96]>);
+
+impl std::io::Write for Writer<'_> {
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        self.write_all(bytes).map(|()| bytes.len())
+    }
+
+    #[inline(always)]
+    fn write_all(&mut self, bytes: &[u8]) -> std::io::Result<()> {
+        match bytes {
+            [byte] => self.0.push(*byte),
+            _ => self.0.extend_from_slice(bytes),
+        }
+        Ok(())
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}
+
+/// # Safety
+/// `value` must be null or a valid value from the host.
+#[inline]
+pub unsafe fn decode<T: DeserializeOwned>(context: Option<&Context>, value: *const abi::Value) -> Result<T> {
+    // SAFETY: the caller vouches for the value.
+    let (bytes, received) = unsafe { abi::Value::parts(value) };
+    let decoded = if received.is_empty() {
+        read(bytes)
+    } else {
+        Ambient { context, received, sent: None }.during(|| read(bytes))
+    };
+    decoded.map_err(|cause| error(ErrorKind::Invalid, cause))
+}
+
+/// Decodes bytes that come with no handles.
+#[inline]
+pub fn read<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, rmp_serde::decode::Error> {
+    let bytes: &[u8] = if bytes.is_empty() { &[NIL] } else { bytes };
+    T::deserialize(&mut rmp_serde::Deserializer::from_read_ref(bytes).with_human_readable())
+}
+
+#[derive(Serialize, Deserialize)]
+struct Reference {
+    #[serde(rename = "$handle")]
+    index: usize,
+}
+
+impl Serialize for Handle {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let add = |ambient: &Ambient<'_>| {
+            let mut sent = ambient.context.and(ambient.sent)?.borrow_mut();
+            sent.push(self.clone());
+            Some(Reference { index: sent.len() - 1 })
+        };
+        Ambient::with(add).map_err(serde::ser::Error::custom)?.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Handle {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let Reference { index } = Reference::deserialize(deserializer)?;
+        // SAFETY: the host lent these handles with the value that is being decoded.
+        Ambient::with(|ambient| unsafe { Self::retain(*ambient.received.get(index)?) })
+            .map_err(serde::de::Error::custom)
+    }
+}

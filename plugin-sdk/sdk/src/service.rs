@@ -1,0 +1,172 @@
+//! Services: what the `service` attribute builds on.
+
+use crate::context::Args;
+use crate::manifest::Line;
+use crate::plugin::{Description, Inputs, Param};
+use crate::raw::handle::Handle;
+use crate::raw::incoming::Handler;
+use crate::raw::outgoing::Remote;
+use crate::raw::plain::PlainArg;
+use crate::{Context, Effect, Result};
+use schemars::{JsonSchema, SchemaGenerator};
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+use std::any::TypeId;
+use std::sync::{Arc, Mutex, PoisonError};
+
+/// A handle to a service. The [`service`](macro@crate::service) attribute makes one from a trait.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a service",
+    note = "`#[tenon_sdk::service]` on a trait `NameService` makes the service `Name`"
+)]
+pub trait Service: Clone + Send + Sync + 'static {
+    /// The name that its providers and consumers agree on.
+    const NAME: &'static str;
+    /// `major.minor`. A new method raises the minor version; another major version is another service.
+    const VERSION: &'static str;
+    /// Whether its handles follow it to each new provider, so that their holders need no restart.
+    const REBINDABLE: bool;
+    #[doc(hidden)]
+    fn methods(contract: &mut Contract);
+    #[doc(hidden)]
+    fn from_remote(remote: Remote) -> Self;
+    #[doc(hidden)]
+    fn remote(&self) -> &Remote;
+}
+
+/// Collects what a service's methods take and return.
+#[derive(Default)]
+pub struct Contract {
+    generator: SchemaGenerator,
+    methods: Map<String, Value>,
+    properties: Map<String, Value>,
+    required: Vec<&'static str>,
+    layouts: Map<String, Value>,
+}
+
+impl Contract {
+    /// Adds an argument that is passed as a value.
+    pub fn value<T: JsonSchema>(&mut self, name: &'static str, required: bool) {
+        self.properties.insert(name.into(), self.generator.subschema_for::<T>().into());
+        self.required.extend(required.then_some(name));
+    }
+
+    /// Adds an argument that is lent.
+    pub fn plain<T: PlainArg>(&mut self, name: &'static str) {
+        self.layouts.insert(name.into(), T::layout().into());
+        self.value::<T::Owned>(name, true);
+    }
+
+    /// Adds a method that takes the arguments added since the last one.
+    pub fn method<R: JsonSchema>(&mut self, name: &str) {
+        let result = self.generator.subschema_for::<R>();
+        self.end_method(name, result.into());
+    }
+
+    fn end_method(&mut self, name: &str, result: Value) {
+        let args = json!({"type": "object", "properties": self.properties, "required": self.required});
+        self.methods.insert(name.into(), json!({"args": args, "layouts": self.layouts, "result": result}));
+        (self.properties, self.required, self.layouts) = Default::default();
+    }
+
+    fn finish(self, name: &str, version: &str) -> Arc<str> {
+        json!({"name": name, "version": version, "methods": self.methods, "$defs": self.generator.definitions()})
+            .to_string()
+            .into()
+    }
+}
+
+/// Making a contract takes longer than applying most plugins, so each is made once.
+static CONTRACTS: Mutex<Vec<(TypeId, Arc<str>)>> = Mutex::new(Vec::new());
+
+pub(crate) fn forget_contracts() {
+    *CONTRACTS.lock().unwrap_or_else(PoisonError::into_inner) = Vec::new();
+}
+
+#[derive(Serialize)]
+pub(crate) struct Described {
+    name: &'static str,
+    contract: Arc<str>,
+    rebindable: bool,
+    optional: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    object: Option<Handle>,
+}
+
+fn described<S: Service>() -> Described {
+    let mut contracts = CONTRACTS.lock().unwrap_or_else(PoisonError::into_inner);
+    let index = contracts.iter().position(|(id, _)| *id == TypeId::of::<S>()).unwrap_or_else(|| {
+        let mut contract = Contract::default();
+        S::methods(&mut contract);
+        contracts.push((TypeId::of::<S>(), contract.finish(S::NAME, S::VERSION)));
+        contracts.len() - 1
+    });
+    Described {
+        name: S::NAME,
+        contract: contracts[index].1.clone(),
+        rebindable: S::REBINDABLE,
+        optional: false,
+        object: None,
+    }
+}
+
+/// Adds `S` to what a plugin says about itself.
+pub fn describe_service<S: Service>(description: &mut Description) {
+    description.services.push(described::<S>());
+}
+
+/// Provides `S`.
+pub fn provide<S: Service>(context: &Context, provider: impl Handler) -> Result<Effect> {
+    context.register("provide", &Described { object: Some(context.export("", S::NAME, provider)?), ..described::<S>() })
+}
+
+impl<S: Service> Param for S {
+    const DECLARES: Line = &["inject=", S::NAME];
+
+    fn describe(description: &mut Description) {
+        describe_service::<S>(description);
+    }
+
+    fn make(context: &Context, _: &Inputs) -> Result<Self> {
+        context.get()
+    }
+}
+
+impl Context {
+    /// A service that this plugin or one of its parents injects or provides. The host may get any service, and its
+    /// handles follow the service to each new provider.
+    pub fn get<S: Service>(&self) -> Result<S> {
+        self.open("service", &described::<S>()).map(S::from_remote)
+    }
+
+    /// A service that the plugin can do without. `apply` can also take it as a parameter.
+    pub fn optional<S: Service>(&self) -> Result<Optional<S>> {
+        self.open("service", &Described { optional: true, ..described::<S>() }).map(S::from_remote).map(Optional)
+    }
+}
+
+/// A service that may or may not be there. Its holder neither waits for it nor restarts with it.
+#[derive(Clone)]
+pub struct Optional<S>(S);
+
+impl<S: Service> Optional<S> {
+    /// The service, if it has a provider now. Calls reach whoever provides it when they are made.
+    pub fn get(&self) -> Option<&S> {
+        let Remote { context, handle } = self.0.remote();
+        let available = context.ask("available", &Args { object: Some(handle), ..Args::default() });
+        available.unwrap_or(false).then_some(&self.0)
+    }
+}
+
+impl<S: Service> Param for Optional<S> {
+    fn make(context: &Context, _: &Inputs) -> Result<Self> {
+        context.optional()
+    }
+}
+
+/// Keeps the call by name out of the code of the call with a selector.
+#[cold]
+#[inline(never)]
+pub fn rarely<T>(call: impl FnOnce() -> T) -> T {
+    call()
+}

@@ -1,0 +1,9 @@
+//! The smallest plugin: it logs a line.
+
+use tenon_sdk::prelude::*;
+
+#[tenon_sdk::plugin(name = "hello")]
+fn apply() -> Result<()> {
+    info!("Hello from a plugin!");
+    Ok(())
+}

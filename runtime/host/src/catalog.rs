@@ -1,0 +1,231 @@
+//! The library files on disk, and which of them is the best build of each plugin.
+
+use crate::mapper::{Mapper, load_failure};
+use parking_lot::Mutex;
+use semver::Version;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Weak};
+use tenon_abi::manifest::Manifest;
+use tenon_bridge::ForeignPlugin;
+use tenon_kernel::{Failure, Stage};
+use tenon_loader::{BuildHash, ErrorKind, LibraryFile, check_trusted};
+
+/// Files are kept in memory from reading to mapping. Past this much they are read again instead.
+const HELD_BYTES: usize = 32 << 20;
+
+/// Which paths code and configuration may come from.
+#[derive(Clone, Default)]
+pub(crate) struct Trust {
+    pub vouched: Vec<PathBuf>,
+    /// How the user vouches for a folder, with `DIR` in its place.
+    pub option: String,
+}
+
+impl Trust {
+    pub fn check(&self, path: &Path) -> Result<(), String> {
+        check_trusted(path, &self.vouched).map_err(|refusal| {
+            let refusal = refusal.with_option(&self.option);
+            format!("{}; {}", refusal.cause(), refusal.fix())
+        })
+    }
+
+    pub fn read(&self, path: &Path) -> Result<LibraryFile, (Option<ErrorKind>, Failure)> {
+        self.check(path).map_err(|cause| (None, Failure::new(Stage::Trust, cause)))?;
+        LibraryFile::read(path).map_err(|error| (Some(error.kind), load_failure(error)))
+    }
+}
+
+/// One reading of one file.
+pub(crate) struct Build {
+    pub path: PathBuf,
+    /// Its own; or if it has none, that of the last plugin at its path, whose row it then stands for.
+    pub manifest: Option<Manifest>,
+    pub hash: Option<BuildHash>,
+    /// Why it cannot be loaded.
+    pub defect: Option<Failure>,
+    helpers: Vec<PathBuf>,
+    file: Mutex<Option<LibraryFile>>,
+    /// Rows that run one build share its image. A refused build is not kept mapped, so a retry starts afresh.
+    mapped: Mutex<Weak<ForeignPlugin>>,
+}
+
+impl Build {
+    fn broken(path: &Path, manifest: Option<Manifest>, defect: Failure) -> Self {
+        let (helpers, file, mapped) = Default::default();
+        Self { path: path.to_owned(), manifest, hash: None, defect: Some(defect), helpers, file, mapped }
+    }
+
+    pub fn name(&self) -> Option<&str> {
+        self.manifest.as_ref().map(|manifest| manifest.name.as_str())
+    }
+
+    pub fn short_hash(&self) -> String {
+        self.hash.map(|hash| hash.short()).unwrap_or_default()
+    }
+
+    fn version(&self) -> Option<Version> {
+        Version::parse(&self.manifest.as_ref()?.version).ok()
+    }
+
+    /// Whether running one is as good as running the other.
+    pub fn is_same_code(&self, other: &Self) -> bool {
+        self.defect.is_none() && other.defect.is_none() && self.hash == other.hash
+    }
+
+    /// Makes this reading stand for the image that `other`, which is the same code, has mapped.
+    pub fn share_image_of(&self, other: &Self) {
+        let image = other.mapped.lock().clone();
+        *self.mapped.lock() = image;
+    }
+
+    pub fn plugin(&self, mapper: &Mapper, trust: &Trust) -> Result<Arc<ForeignPlugin>, Failure> {
+        self.defect.clone().map_or(Ok(()), Err)?;
+        let mut mapped = self.mapped.lock();
+        if let Some(plugin) = mapped.upgrade() {
+            return Ok(plugin);
+        }
+        let file =
+            self.file.lock().take().map_or_else(|| trust.read(&self.path).map_err(|(_, failure)| failure), Ok)?;
+        if Some(file.hash()) != self.hash {
+            return Err(Failure::new(Stage::Read, "it changed while it was being loaded"));
+        }
+        let plugin = Arc::new(mapper.map(&file)?);
+        *mapped = Arc::downgrade(&plugin);
+        Ok(plugin)
+    }
+}
+
+/// Why a file is watched. A plugin in a file of a later kind hides its namesakes in earlier ones.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Origin {
+    /// A row names its path. It is not mounted otherwise.
+    Row,
+    Folder,
+    /// The application named it.
+    Named,
+}
+
+#[derive(Default)]
+pub(crate) struct Catalog {
+    files: BTreeMap<PathBuf, (Origin, Arc<Build>)>,
+    holding: Vec<Arc<Build>>,
+    held_bytes: usize,
+}
+
+impl Catalog {
+    pub fn get(&self, path: &Path) -> Option<&Arc<Build>> {
+        self.files.get(path).map(|(_, build)| build)
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.files.keys()
+    }
+
+    pub fn origin(&self, path: &Path) -> Option<Origin> {
+        self.files.get(path).map(|(origin, _)| *origin)
+    }
+
+    /// Reads a file again. One that has just gone is left as it was, since its removal is reported later.
+    pub fn read(&mut self, path: &Path, origin: Origin, trust: &Trust) {
+        let known = self.get(path);
+        let build = match trust.read(path) {
+            Ok(file) => {
+                let known = known.cloned();
+                let build = self.sound(file);
+                known.iter().filter(|known| known.is_same_code(&build)).for_each(|known| build.share_image_of(known));
+                build
+            }
+            Err((Some(ErrorKind::Missing), _)) if known.is_some() || origin == Origin::Folder => return,
+            Err((kind, failure)) => {
+                let build = Arc::new(Build::broken(path, known.and_then(|known| known.manifest.clone()), failure));
+                if kind == Some(ErrorKind::NotPlugin) {
+                    self.read_users_of(path, trust);
+                }
+                build
+            }
+        };
+        self.files.insert(path.to_owned(), (origin, build));
+    }
+
+    /// A library that is no plugin may be the helper that its neighbours have been missing.
+    fn read_users_of(&mut self, helper: &Path, trust: &Trust) {
+        for user in tenon_loader::plugins_needing(helper) {
+            if let Some(origin) = self.origin(&user) {
+                self.read(&user, origin, trust);
+            }
+        }
+    }
+
+    fn sound(&mut self, file: LibraryFile) -> Arc<Build> {
+        let keep = self.holding.is_empty() || self.held_bytes + file.bytes().len() <= HELD_BYTES;
+        self.held_bytes += if keep { file.bytes().len() } else { 0 };
+        let build = Arc::new(Build {
+            path: file.path().to_owned(),
+            manifest: Some(file.manifest().clone()),
+            hash: Some(file.hash()),
+            defect: file.check_loadable().err().map(load_failure),
+            helpers: file.helpers().iter().map(|helper| helper.path().to_owned()).collect(),
+            file: Mutex::new(keep.then_some(file)),
+            mapped: Mutex::default(),
+        });
+        self.holding.extend(keep.then(|| build.clone()));
+        build
+    }
+
+    pub fn remove(&mut self, path: &Path) {
+        self.files.remove(path);
+    }
+
+    /// Forgets the files that only rows named, and that none names any more.
+    pub fn keep_rows(&mut self, named: &BTreeSet<PathBuf>) {
+        self.files.retain(|path, (origin, _)| *origin != Origin::Row || named.contains(path));
+    }
+
+    /// Lets go of the bytes of files that were read and not mapped.
+    pub fn release_bytes(&mut self) {
+        self.holding.drain(..).for_each(|build| *build.file.lock() = None);
+        self.held_bytes = 0;
+    }
+
+    /// The builds of each plugin, best first. Two of one version with different bytes count as one broken build.
+    pub fn plugins(&self) -> BTreeMap<&str, Vec<Arc<Build>>> {
+        let mut found: BTreeMap<&str, Vec<(Origin, &Arc<Build>)>> = BTreeMap::new();
+        for (origin, build) in self.files.values().filter(|(origin, _)| *origin != Origin::Row) {
+            if let Some(name) = build.name() {
+                found.entry(name).or_default().push((*origin, build));
+            }
+        }
+        let rank = |mut builds: Vec<(Origin, &Arc<Build>)>| {
+            if let [(_, only)] = builds[..] {
+                return vec![only.clone()];
+            }
+            builds.sort_by_cached_key(|(origin, build)| {
+                std::cmp::Reverse((*origin, build.version(), build.defect.is_none()))
+            });
+            let equals = builds.chunk_by(|(first, a), (second, b)| first == second && a.version() == b.version());
+            equals.map(one_of_equals).collect()
+        };
+        found.into_iter().map(|(name, builds)| (name, rank(builds))).collect()
+    }
+
+    /// The files that stand for no plugin and that no plugin needs.
+    pub fn strays(&self) -> impl Iterator<Item = &Arc<Build>> {
+        let builds = || self.files.values().filter(|(origin, _)| *origin != Origin::Row).map(|(_, build)| build);
+        let helpers: BTreeSet<&PathBuf> = builds().flat_map(|build| &build.helpers).collect();
+        builds().filter(move |build| build.manifest.is_none() && !helpers.contains(&build.path))
+    }
+}
+
+fn one_of_equals(equals: &[(Origin, &Arc<Build>)]) -> Arc<Build> {
+    let first = equals[0].1;
+    let Some((_, other)) = equals.iter().find(|(_, other)| other.defect.is_none() && other.hash != first.hash) else {
+        return first.clone();
+    };
+    let version = first.manifest.as_ref().map_or("", |manifest| &manifest.version);
+    let cause = format!(
+        "{} is version {version} too, with other bytes; remove one, or raise its version",
+        other.path.display()
+    );
+    Arc::new(Build::broken(&first.path, first.manifest.clone(), Failure::new(Stage::Order, cause)))
+}

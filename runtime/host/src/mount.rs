@@ -1,0 +1,89 @@
+//! Rows that the application mounts from code, beside those that files ask for.
+
+use serde::Serialize;
+use std::path::PathBuf;
+use std::sync::Arc;
+use tenon_bridge::ForeignPlugin;
+use tenon_kernel::Realms;
+use tenon_sdk::{Plugin, Service};
+
+/// A mapped library, from [`Runtime::load`](crate::Runtime::load). It stays mapped while it is held or mounted.
+#[derive(Clone)]
+pub struct Library {
+    pub(crate) plugin: Arc<ForeignPlugin>,
+    pub(crate) path: PathBuf,
+}
+
+pub(crate) enum Mounted {
+    Linked(Plugin),
+    Library(Library),
+}
+
+/// A row for [`Runtime::mount`](crate::Runtime::mount). Its file, if it has one, is not followed.
+#[must_use]
+pub struct Mount {
+    pub(crate) id: String,
+    pub(crate) code: Mounted,
+    pub(crate) config: serde_json::Result<String>,
+    pub(crate) realms: Realms,
+    pub(crate) inject: Vec<String>,
+    pub(crate) optional: bool,
+}
+
+impl Mount {
+    fn new(id: &str, code: Mounted) -> Self {
+        Self {
+            id: id.into(),
+            code,
+            config: Ok("null".into()),
+            realms: Realms::new(),
+            inject: Vec::new(),
+            optional: false,
+        }
+    }
+
+    /// A row that runs a plugin which is linked into the application.
+    pub fn linked(id: &str, plugin: Plugin) -> Self {
+        Self::new(id, Mounted::Linked(plugin))
+    }
+
+    /// A row that runs a library.
+    pub fn library(id: &str, library: &Library) -> Self {
+        Self::new(id, Mounted::Library(library.clone()))
+    }
+
+    /// Sets its config.
+    pub fn config(self, config: impl Serialize) -> Self {
+        Self { config: serde_json::to_string(&config), ..self }
+    }
+
+    /// Puts it in the realm `label` of the service `S`.
+    pub fn isolate<S: Service>(self, label: &str) -> Self {
+        self.isolate_named(S::NAME, label)
+    }
+
+    /// Puts it in the realm `label` of the service with this name.
+    pub fn isolate_named(mut self, service: &str, label: &str) -> Self {
+        self.realms.insert(service.into(), tenon_kernel::shared_realm(label));
+        self
+    }
+
+    /// Makes it wait for a service besides those that it injects.
+    pub fn wait_for(mut self, service: &str) -> Self {
+        self.inject.push(service.into());
+        self
+    }
+
+    /// Lets its waterfalls go on without it, and the other edits of its transaction take effect if it fails.
+    pub fn optional(self) -> Self {
+        Self { optional: true, ..self }
+    }
+}
+
+/// One change in [`Runtime::edit`](crate::Runtime::edit).
+pub enum Edit {
+    /// Adds a row, or replaces the one with its id.
+    Mount(Mount),
+    /// Removes the row with this id.
+    Unmount(String),
+}

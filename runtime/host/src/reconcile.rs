@@ -1,0 +1,389 @@
+//! Brings the kernel in line with the files, and remembers what it refused so as to try that again.
+//!
+//! Libraries are independent: each goes live or not by itself, though those that need each other are tried together.
+//! An edit of the configuration is one transaction.
+
+mod problems;
+mod rows;
+
+use crate::builder::Options;
+use crate::configuration::Layers;
+use crate::mapper::Mapper;
+use crate::wanted::{Composition, Wanted, Wants};
+use crate::{BootError, Event, Problem, Summary};
+use rows::RowMaker;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Instant;
+use tenon_kernel::{Batch, Change, Failure, FiberState, Kernel, Report, Verdict};
+use tenon_loader::Targets;
+
+pub(crate) use rows::Wrap;
+
+/// A row as the kernel has it.
+struct Running {
+    wanted: Wanted,
+    failed: bool,
+}
+
+/// A row that is not running as the files have it.
+struct Refusal {
+    wanted: Wanted,
+    verdict: Verdict,
+}
+
+/// Layers that were read and are not in effect.
+struct Edit {
+    layers: Result<Layers, tenon_compose::Error>,
+    composition: Option<Composition>,
+    problems: Vec<Problem>,
+    hung: bool,
+}
+
+pub(crate) struct Reconciler {
+    wants: Wants,
+    kernel: Arc<Kernel>,
+    maker: RowMaker,
+    composition: Composition,
+    edit: Option<Edit>,
+    running: BTreeMap<String, Running>,
+    refused: BTreeMap<String, Refusal>,
+    /// Why the libraries that are there now do not compose with the layers in effect.
+    misfit: Option<Problem>,
+    /// The texts of the problems that have been announced and still hold.
+    announced: BTreeSet<String>,
+    report: Report,
+    /// When the changes that are waiting for [`sync`](Self::sync) were first noticed.
+    noticed: Option<Instant>,
+}
+
+/// What a status shows of the files.
+#[derive(Clone, Default)]
+pub(crate) struct Overview {
+    pub files: BTreeMap<String, PathBuf>,
+    pub disabled: Vec<String>,
+    pub problems: Vec<Problem>,
+    pub warnings: Vec<String>,
+}
+
+impl Reconciler {
+    pub fn new(options: Options, kernel: Arc<Kernel>, mapper: Arc<Mapper>, wrap: Option<Wrap>) -> Self {
+        let wants = Wants::new(options);
+        let maker = RowMaker::new(&wants, mapper, wrap);
+        let (composition, edit, running, refused, misfit, announced, report, noticed) = Default::default();
+        Self { wants, kernel, maker, composition, edit, running, refused, misfit, announced, report, noticed }
+    }
+
+    pub fn manages(&self, id: &str) -> bool {
+        self.running.contains_key(id)
+    }
+
+    /// The kernel has been emptied. Nothing is loaded again before a rescan.
+    pub fn forget(&mut self) {
+        self.wants.catalog = Default::default();
+        (self.composition, self.edit, self.running, self.refused, self.misfit) = Default::default();
+    }
+
+    pub fn maker(&mut self) -> &mut RowMaker {
+        &mut self.maker
+    }
+
+    pub fn targets(&mut self) -> Targets {
+        let edited = self.edit.iter().flat_map(|edit| &edit.composition);
+        self.wants.targets(edited.chain([&self.composition]))
+    }
+
+    /// Reads everything for the first time. `watch` starts to follow its targets, and returns the files among them.
+    pub fn boot(&mut self, mut watch: impl FnMut(Targets) -> Vec<PathBuf>) -> Result<Vec<Event>, BootError> {
+        self.noticed = Some(Instant::now());
+        // The first reading only finds the files to watch, so that no edit can fall between reading and watching.
+        drop(self.wants.read_layers());
+        let found = watch(self.targets());
+        self.wants.read_all(&found);
+        let composed = self.wants.read_layers().and_then(|layers| self.wants.compose_after(&self.composition, layers));
+        self.composition = composed.map_err(|error| Problem::of_configuration(error.into()))?;
+        watch(self.targets());
+        self.load_libraries(false);
+        let fatal = self.fatal_problems();
+        if !fatal.is_empty() {
+            return Err(BootError { problems: fatal });
+        }
+        Ok(self.conclude())
+    }
+
+    pub fn note(&mut self, changes: &[tenon_loader::Change]) {
+        self.noticed.get_or_insert_with(Instant::now);
+        let mut edited = false;
+        for change in changes {
+            edited |= self.wants.note(change);
+            // A file that is written again is answered again, also if it is wrong in the same way.
+            let file = change.path().display().to_string();
+            self.announced.retain(|text| !text.contains(&file));
+        }
+        if edited {
+            self.read_edit();
+        }
+    }
+
+    /// Reads every file again.
+    pub fn note_all(&mut self) {
+        self.noticed.get_or_insert_with(Instant::now);
+        let found = tenon_loader::scan(&self.targets());
+        self.wants.read_all(&found);
+        self.read_edit();
+    }
+
+    fn read_edit(&mut self) {
+        self.edit =
+            Some(Edit { layers: self.wants.read_layers(), composition: None, problems: Vec::new(), hung: false });
+    }
+
+    /// Makes the changes that have been noted, and tries again what was refused.
+    pub fn sync(&mut self) -> Vec<Event> {
+        let refused_before = !self.refused.is_empty();
+        let refreshed = self.wants.refresh(&mut self.composition);
+        self.misfit = refreshed.err().map(|error| Problem::of_configuration(error.into()));
+        self.load_libraries(false);
+        if self.apply_edit() || refused_before {
+            self.load_libraries(true);
+        }
+        self.conclude()
+    }
+
+    /// Swaps in the libraries that have changed; with `retry`, also those that were refused.
+    fn load_libraries(&mut self, retry: bool) {
+        let wanted = self.wants.resolve(&self.composition);
+        self.refused.retain(|id, _| wanted.contains_key(id));
+        let removes: Vec<String> = self.running.keys().filter(|id| !wanted.contains_key(*id)).cloned().collect();
+        let mut puts = Vec::new();
+        for (id, wanted) in wanted {
+            let refusal = self
+                .refused
+                .get(&id)
+                .filter(|old| old.wanted.code.is_same_reading(&wanted.code) && old.wanted.has_same_settings(&wanted));
+            if let Some(running) = self.running.get_mut(&id).filter(|running| running.satisfies(&wanted)) {
+                running.wanted.row = wanted.row;
+                if running.wanted.code.file() != wanted.code.file() {
+                    self.maker.moved(&running.wanted.code, &wanted.code);
+                    running.wanted.code = wanted.code;
+                }
+                self.refused.remove(&id);
+            } else if refusal.is_none_or(|refusal| retry && !refusal.is_hung()) {
+                puts.push(wanted);
+            }
+        }
+        self.submit(puts, removes, false);
+        self.fall_back();
+    }
+
+    /// Finds the best that will run for each row whose wanted build does not. A build whose file was removed never stays.
+    fn fall_back(&mut self) {
+        let refused = self.refused.iter().filter(|(_, refusal)| !matches!(refusal.verdict, Verdict::Deferred(_)));
+        for (id, wanted) in Vec::from_iter(refused.map(|(id, refusal)| (id.clone(), refusal.wanted.clone()))) {
+            let mut refusal = self.refused.remove(&id);
+            for code in self.wants.fallbacks(&wanted.code) {
+                let lower = Wanted { code, ..wanted.clone() };
+                if self.running.get(&id).is_some_and(|running| running.satisfies(&lower))
+                    || self.submit(vec![lower], Vec::new(), false)
+                {
+                    break;
+                }
+            }
+            let file =
+                self.running.get(&id).filter(|running| !running.failed).and_then(|running| running.wanted.code.file());
+            if file.is_some_and(|file| {
+                self.wants.catalog.get(file).is_none_or(|build| build.hash.is_none() && !file.exists())
+            }) {
+                self.submit(Vec::new(), vec![id.clone()], false);
+                self.submit(vec![wanted], Vec::new(), false);
+                refusal = self.refused.remove(&id);
+            }
+            self.refused.extend(refusal.map(|refusal| (id, refusal)));
+        }
+    }
+
+    /// Tries the edited configuration with the builds that are running, and then with those that were refused.
+    fn apply_edit(&mut self) -> bool {
+        let Some(mut edit) = self.edit.take_if(|edit| !edit.hung) else { return false };
+        let composed = edit.layers.clone().and_then(|layers| self.wants.compose_after(&self.composition, layers));
+        let composition = match composed {
+            Ok(composition) => composition,
+            Err(error) => {
+                let diagnostic = tenon_compose::Diagnostic::from(error).note("the running plugins are as they were");
+                self.edit = Some(Edit { problems: vec![Problem::of_configuration(diagnostic)], ..edit });
+                return false;
+            }
+        };
+        let on_disk = self.wants.resolve(&composition);
+        let mut as_running = on_disk.clone();
+        let mut differs = false;
+        for (id, wanted) in &mut as_running {
+            let is_refused =
+                self.refused.get(id).is_some_and(|refusal| refusal.wanted.code.is_same_reading(&wanted.code));
+            if let Some(running) = self.running.get(id).filter(|running| is_refused && !running.failed) {
+                differs |= !running.wanted.code.is_same(&wanted.code);
+                wanted.code = running.wanted.code.clone();
+            }
+        }
+        let refused = std::mem::take(&mut self.refused);
+        let mut accepted = false;
+        edit.problems.clear();
+        for wanted in [Some(as_running), differs.then_some(on_disk)].into_iter().flatten() {
+            let removes = self.running.keys().filter(|id| !wanted.contains_key(*id)).cloned().collect();
+            // A row that had failed and is not touched by the edit does not hold it up.
+            let is_touched =
+                |wanted: &Wanted| self.running.get(&wanted.row.id).is_none_or(|running| !running.is(wanted));
+            accepted = self.submit(wanted.into_values().filter(is_touched).collect(), removes, true);
+            if accepted {
+                break;
+            }
+            if edit.problems.is_empty() {
+                edit.hung = self.refused.values().any(Refusal::is_hung);
+                edit.problems = self.row_problems().into_iter().map(problems::of_edit).collect();
+            }
+            self.refused.clear();
+        }
+        let failed_now = std::mem::replace(&mut self.refused, refused);
+        if accepted {
+            self.refused.extend(failed_now);
+            self.composition = composition;
+        } else {
+            self.edit = Some(Edit { composition: Some(composition), ..edit });
+        }
+        accepted
+    }
+
+    /// Gives the kernel one batch, and says whether all of it took effect; of an atomic one, whether it committed.
+    fn submit(&mut self, puts: Vec<Wanted>, removes: Vec<String>, atomic: bool) -> bool {
+        if puts.is_empty() && removes.is_empty() {
+            return true;
+        }
+        let removals = removes.iter().map(|id| Change::Remove(id.as_str().into()));
+        let changes = puts.iter().map(|wanted| Change::Put(self.maker.row(wanted))).chain(removals).collect();
+        let mut report = self.kernel.apply(Batch { changes, atomic });
+        let mut puts: BTreeMap<String, Wanted> =
+            puts.into_iter().map(|wanted| (wanted.row.id.clone(), wanted)).collect();
+        let mut complete = true;
+        for row in &report.rows {
+            let (id, verdict) = (row.id.to_string(), &row.verdict);
+            let failed = matches!(verdict, Verdict::Failed(_));
+            complete &= verdict.is_accepted() || (atomic && failed);
+            self.refused.remove(&id);
+            let Some(wanted) = puts.remove(&id) else {
+                if *verdict == Verdict::Removed {
+                    self.running.remove(&id);
+                }
+                continue;
+            };
+            if verdict.is_accepted() || failed {
+                self.running.insert(id.clone(), Running { wanted: wanted.clone(), failed });
+            }
+            if !verdict.is_accepted() && *verdict != Verdict::Undone {
+                self.refused.insert(id, Refusal { wanted, verdict: verdict.clone() });
+            }
+        }
+        report.rows.retain(|row| row.verdict.is_accepted());
+        self.note_failed(&report.failed);
+        self.note_recovered(&report);
+        self.report.absorb(report);
+        complete
+    }
+
+    /// Rows that had been accepted and then failed are tried again like refused ones.
+    fn note_failed(&mut self, failures: &[(Arc<str>, Failure)]) {
+        for (id, failure) in failures {
+            if let Some(running) = self.running.get_mut(&**id) {
+                running.failed = true;
+                self.refused.insert(
+                    id.to_string(),
+                    Refusal { wanted: running.wanted.clone(), verdict: Verdict::Failed(failure.clone()) },
+                );
+            }
+        }
+    }
+
+    fn note_recovered(&mut self, report: &Report) {
+        for id in report.started.iter().chain(&report.stopped) {
+            if let Some(running) = self.running.get_mut(&**id).filter(|running| running.failed) {
+                running.failed = false;
+                self.refused.retain(|other, refusal| *other != **id || !running.is(&refusal.wanted));
+            }
+        }
+    }
+
+    /// Takes in what happened in the kernel without a file changing.
+    pub fn absorb(&mut self, report: Report, began: Instant) -> Vec<Event> {
+        self.note_failed(&report.failed);
+        self.note_recovered(&report);
+        self.report.absorb(report);
+        let waiting = self.noticed.replace(began);
+        let events = self.conclude();
+        self.noticed = waiting;
+        events
+    }
+
+    /// The news since the last conclusion.
+    fn conclude(&mut self) -> Vec<Event> {
+        self.wants.catalog.release_bytes();
+        let report = std::mem::take(&mut self.report);
+        let mut summary = summarise(&report, self.noticed.take().unwrap_or_else(Instant::now));
+        let build = |id: &String| Some((id.clone(), self.running.get(id)?.wanted.code.build()));
+        summary.builds = summary.loaded.iter().chain(&summary.swapped).filter_map(build).collect();
+        let others = report.failed.iter().filter(|(id, _)| !self.manages(id));
+        let others =
+            Vec::from_iter(others.map(|(id, failure)| Problem::about(format!("{id} failed"), Some(id), None, failure)));
+
+        let problems = self.problems();
+        let known =
+            std::mem::replace(&mut self.announced, problems.iter().map(|problem| problem.text.clone()).collect());
+        let news = problems.into_iter().filter(|problem| !known.contains(&problem.text)).chain(others);
+        (!summary.is_empty()).then_some(Event::Changed(summary)).into_iter().chain(news.map(Event::Failed)).collect()
+    }
+
+    pub fn overview(&self) -> Overview {
+        let files =
+            self.running.iter().filter_map(|(id, running)| Some((id.clone(), running.wanted.code.file()?.to_owned())));
+        let Composition { disabled, warnings, .. } = &self.composition;
+        Overview {
+            files: files.collect(),
+            disabled: disabled.clone(),
+            problems: self.problems(),
+            warnings: warnings.clone(),
+        }
+    }
+}
+
+pub(crate) fn summarise(report: &Report, began: Instant) -> Summary {
+    let mut summary = Summary { elapsed: began.elapsed(), ..Summary::default() };
+    for row in &report.rows {
+        match row.verdict {
+            Verdict::Added(FiberState::Active) => &mut summary.loaded,
+            Verdict::Swapped(FiberState::Active) => &mut summary.swapped,
+            Verdict::Added(_) | Verdict::Swapped(_) => &mut summary.waiting,
+            Verdict::Removed => &mut summary.removed,
+            _ => continue,
+        }
+        .push(row.id.to_string());
+    }
+    let names = |ids: &[Arc<str>]| Vec::from_iter(ids.iter().map(ToString::to_string).collect::<BTreeSet<_>>());
+    (summary.restarted, summary.started) = (names(&report.restarted), names(&report.started));
+    summary.waiting.extend(names(&report.stopped));
+    summary
+}
+
+impl Running {
+    fn is(&self, wanted: &Wanted) -> bool {
+        self.wanted.code.is_same(&wanted.code) && self.wanted.has_same_settings(wanted)
+    }
+
+    fn satisfies(&self, wanted: &Wanted) -> bool {
+        !self.failed && self.is(wanted)
+    }
+}
+
+impl Refusal {
+    fn is_hung(&self) -> bool {
+        matches!(&self.verdict, Verdict::Failed(failure) | Verdict::Refused(failure) if failure.hung)
+    }
+}

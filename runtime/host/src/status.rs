@@ -1,0 +1,110 @@
+//! A runtime as people see it.
+
+use crate::mapper::{self, Mapper};
+use crate::reconcile::Overview;
+use crate::{EffectStatus, Event, FiberState, FiberStatus, Problem};
+use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
+use tenon_kernel::Kernel;
+
+/// A runtime at one moment.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Status {
+    /// By id. An old instance that is still retiring comes after its successor.
+    pub plugins: Vec<PluginStatus>,
+    /// The ids of the rows that are switched off.
+    pub disabled: Vec<String>,
+    /// What the application itself has registered.
+    pub host: Vec<EffectStatus>,
+    /// What is on disk and not running.
+    pub problems: Vec<Problem>,
+    /// What looks wrong, or would not survive a restart.
+    pub warnings: Vec<String>,
+    /// Libraries that no active plugin runs, and that are not unmapped.
+    pub still_mapped: Vec<MappedLibrary>,
+    /// The last events, oldest first.
+    pub recent: Vec<Event>,
+}
+
+/// One instance of a plugin.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PluginStatus {
+    /// Its state and registrations.
+    #[serde(flatten)]
+    pub fiber: FiberStatus,
+    /// Its library, if a file asks for it.
+    pub file: Option<PathBuf>,
+    /// Its code is a part of the application.
+    pub linked: bool,
+}
+
+impl std::ops::Deref for PluginStatus {
+    type Target = FiberStatus;
+
+    fn deref(&self) -> &FiberStatus {
+        &self.fiber
+    }
+}
+
+/// A library that is no longer wanted and is still mapped.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct MappedLibrary {
+    /// Its plugin's name and build.
+    pub library: String,
+    /// Why it is still mapped.
+    pub reason: String,
+}
+
+impl Status {
+    /// The instance of the row `id` that is in the tree.
+    pub fn plugin(&self, id: &str) -> Option<&PluginStatus> {
+        self.plugins.iter().find(|plugin| plugin.id == id)
+    }
+
+    pub(crate) fn gather(kernel: &Kernel, mapper: &Mapper, overview: &Overview, recent: Vec<Event>) -> Self {
+        let fibers = kernel.status();
+        let unwanted = mapper.in_use().into_iter().filter_map(|(name, build)| {
+            let mut users = fibers.iter().filter(|fiber| fiber.name == name && fiber.build == build).peekable();
+            let reason = match users.peek().copied() {
+                None => "something still holds it or one of its objects, or its `apply` has not returned",
+                Some(_) if users.all(|fiber| fiber.state == FiberState::Unloading) => {
+                    "its old instance is still retiring"
+                }
+                Some(_) => return None,
+            };
+            Some(MappedLibrary { library: mapper::label(&name, &build), reason: reason.into() })
+        });
+        let lingering = mapper
+            .loader
+            .lingering()
+            .into_iter()
+            .map(|library| MappedLibrary { library: library.label, reason: library.reason });
+        let still_mapped = unwanted.chain(lingering).collect();
+
+        let mut warnings = overview.warnings.clone();
+        if overview.problems.iter().any(|problem| problem.serving.is_some() || problem.file.is_none()) {
+            warnings.push(
+                "the files on disk would not survive a restart: what is running is no longer what they hold".into(),
+            );
+        }
+        let mut linked = false;
+        let plugins = fibers.into_iter().map(|fiber| {
+            // A child comes right after its parent, whose code it is.
+            linked = if fiber.child { linked } else { fiber.build == mapper::LINKED };
+            PluginStatus { file: overview.files.get(&fiber.id).cloned(), linked, fiber }
+        });
+        let Overview { disabled, problems, .. } = overview.clone();
+        Self {
+            plugins: plugins.collect(),
+            disabled,
+            host: kernel.own_effects(),
+            problems,
+            warnings,
+            still_mapped,
+            recent,
+        }
+    }
+}
