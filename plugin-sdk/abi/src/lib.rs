@@ -10,6 +10,7 @@
 //! - A struct that starts with `size` grows only at its end. A field past `size` is absent.
 #![allow(unsafe_code)]
 
+pub mod embedded;
 pub mod manifest;
 pub mod waker;
 

@@ -22,6 +22,8 @@ use tenon_abi::manifest::{NAME_RULE, is_name};
 /// | `exclusive` | It stops before its next build starts, because it holds a port or a lock |
 /// | `threads = N` | Workers of its library's tokio runtime; by default 1 |
 /// | `child` | It is not its library's plugin, but one for that to mount |
+/// | `patch = "…"` | The patch that it bundles; by default the crate's `cordis.patch.yml`, if there is one |
+/// | `assets("client.js", …)` | Files of the crate that it carries; see `Plugin::asset` |
 ///
 /// It also defines a `Plugin` constant: `PLUGIN` for a function named `apply`, else the function's name in upper case.
 #[proc_macro_attribute]

@@ -7,7 +7,10 @@ use syn::parse::Parser;
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
 use syn::{Error, FnArg, ItemFn, LitInt, LitStr, Result, ReturnType, Token, Type};
-use tenon_abi::manifest::{MACH_O_SECTION, SECTION};
+use tenon_abi::{embedded, manifest};
+
+/// The patch that a crate bundles unless its plugin names another.
+const DEFAULT_PATCH: &str = "cordis.patch.yml";
 
 #[derive(Default)]
 struct Options {
@@ -18,6 +21,8 @@ struct Options {
     flags: Vec<&'static str>,
     threads: Option<usize>,
     child: bool,
+    patch: Option<LitStr>,
+    assets: Vec<LitStr>,
 }
 
 impl Options {
@@ -38,11 +43,17 @@ impl Options {
                 "exclusive" => options.flags.push("exclusive=true"),
                 "threads" => options.threads = Some(option.value()?.parse::<LitInt>()?.base10_parse()?),
                 "child" => options.child = true,
+                "patch" => options.patch = Some(option.value()?.parse()?),
+                "assets" => {
+                    let list;
+                    syn::parenthesized!(list in option.input);
+                    options.assets.extend(Punctuated::<LitStr, Token![,]>::parse_terminated(&list)?);
+                }
                 "inject" => {
                     return Err(option.error("take the service as a parameter instead; that is what injects it"));
                 }
                 _ => {
-                    let known = "`name`, `version`, `provides(…)`, `intercepts(…)`, `required`, `exclusive`, `threads` or `child`";
+                    let known = "`name`, `version`, `provides(…)`, `intercepts(…)`, `required`, `exclusive`, `threads`, `patch`, `assets(…)` or `child`";
                     return Err(option.error(format!("expected {known}")));
                 }
             }
@@ -50,6 +61,34 @@ impl Options {
         });
         parser.parse2(tokens)?;
         Ok(options)
+    }
+
+    /// The records of the files that the plugin carries. Cargo follows the files and variables that these macros read.
+    fn records(&self, is_library: bool) -> Result<Vec<TokenStream>> {
+        let path = |file: &LitStr| quote_spanned!(file.span()=> ::core::concat!(::core::env!("CARGO_MANIFEST_DIR"), "/", #file));
+        let folder = std::path::PathBuf::from(std::env::var_os("CARGO_MANIFEST_DIR").unwrap_or_default());
+        let has_default = !self.child && folder.join(DEFAULT_PATCH).is_file();
+        let patch = self.patch.clone().or_else(|| has_default.then(|| LitStr::new(DEFAULT_PATCH, Span::call_site())));
+        let mut records = Vec::from_iter(patch.map(|file| {
+            let (name, path) = (embedded::PATCH, path(&file));
+            quote_spanned!(file.span()=> Some((#name, ::core::include_str!(#path).as_bytes())))
+        }));
+        for file in &self.assets {
+            if file.value().split('/').any(|part| matches!(part, "" | "." | "..") || part.contains('\\')) {
+                let rule = "name an asset by its path inside the crate, such as \"web/client.js\"";
+                return Err(Error::new(file.span(), rule));
+            }
+            let (name, path) = (format!("{}{}", embedded::ASSET_PREFIX, file.value()), path(file));
+            records.push(quote_spanned!(file.span()=> Some((#name, ::core::include_bytes!(#path)))));
+        }
+        let (name, variable) = (embedded::CONFIG_SCHEMA, embedded::CONFIG_SCHEMA_VARIABLE);
+        records.extend(is_library.then(|| {
+            quote!(match ::core::option_env!(#variable) {
+                Some(schema) => Some((#name, schema.as_bytes())),
+                None => None,
+            })
+        }));
+        Ok(records)
     }
 }
 
@@ -95,10 +134,11 @@ pub fn expand(options: TokenStream, function: TokenStream) -> Result<TokenStream
     let call = quote!(#ident(#(#params::make(&__context, &__inputs)?),*));
     let call = if signature.asyncness.is_some() { quote!(#call.await) } else { call };
     let outcome = quote_spanned!(result.span()=> let __outcome: ::tenon_sdk::Result<()> = #call;);
-    let (placement, exports) = match !options.child && is_library_build() {
-        true => exports(&entry, &constant, options.threads.unwrap_or(1)),
-        false => Default::default(),
-    };
+    let is_library = !options.child && is_library_build();
+    let records = options.records(is_library)?;
+    let in_manifest_section = is_library.then(|| placement(manifest::SECTION, manifest::MACH_O_SECTION));
+    let in_embedded_section = is_library.then(|| placement(embedded::SECTION, embedded::MACH_O_SECTION));
+    let exports = is_library.then(|| exports(&entry, &constant, options.threads.unwrap_or(1)));
     Ok(quote! {
         #function
 
@@ -116,11 +156,15 @@ pub fn expand(options: TokenStream, function: TokenStream) -> Result<TokenStream
                 #(&["intercept=", #intercepted],)*
                 #(&[#flags],)*
             ];
-            #placement
+            #in_manifest_section
             static MANIFEST: [u8; __sdk::manifest_len(LINES)] = __sdk::manifest(LINES);
+            const RECORDS: &[::core::option::Option<__sdk::abi::embedded::Record<'static>>] = &[#(#records),*];
+            #in_embedded_section
+            static EMBEDDED: [u8; __sdk::abi::embedded::section_len(RECORDS)] = __sdk::abi::embedded::section(RECORDS);
             static DEFINITION: __sdk::Definition = __sdk::Definition {
                 name: #name,
                 manifest: &MANIFEST,
+                embedded: &EMBEDDED,
                 takes_config: false #(|| #params::TAKES_CONFIG)*,
                 describe: |__description| {
                     #(#params::describe(__description);)*
@@ -148,15 +192,20 @@ pub fn expand(options: TokenStream, function: TokenStream) -> Result<TokenStream
     })
 }
 
-/// The attributes that put the manifest in its section, and the entry point with the unload hooks.
-fn exports(entry: &str, plugin: &syn::Ident, threads: usize) -> (TokenStream, TokenStream) {
-    let (entry, mach_o_section) = (syn::Ident::new(entry, Span::call_site()), format!("__DATA,{MACH_O_SECTION}"));
-    let placement = quote! {
+/// The attributes that put a static in a section.
+fn placement(section: &str, mach_o_section: &str) -> TokenStream {
+    let mach_o_section = format!("__DATA,{mach_o_section}");
+    quote! {
         #[used]
         #[cfg_attr(target_vendor = "apple", unsafe(link_section = #mach_o_section))]
-        #[cfg_attr(not(target_vendor = "apple"), unsafe(link_section = #SECTION))]
-    };
-    let exports = quote! {
+        #[cfg_attr(not(target_vendor = "apple"), unsafe(link_section = #section))]
+    }
+}
+
+/// The entry point, with the unload hooks.
+fn exports(entry: &str, plugin: &syn::Ident, threads: usize) -> TokenStream {
+    let entry = syn::Ident::new(entry, Span::call_site());
+    quote! {
         #[unsafe(no_mangle)]
         unsafe extern "C" fn #entry(
             host: *const ::tenon_sdk::__private::abi::Host,
@@ -168,8 +217,7 @@ fn exports(entry: &str, plugin: &syn::Ident, threads: usize) -> (TokenStream, To
         }
 
         ::tenon_sdk::__unload_hooks!();
-    };
-    (placement, exports)
+    }
 }
 
 /// Whether the crate is being compiled as a `cdylib`. No `cfg` says so, but a macro runs inside the compiler and can

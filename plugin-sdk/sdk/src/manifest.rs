@@ -1,6 +1,7 @@
 //! Builds a manifest's text at compile time.
 
 use std::env::consts::{ARCH, OS};
+use tenon_abi::embedded::append;
 
 /// The pieces of one line. No pieces make no line.
 pub type Line = &'static [&'static str];
@@ -37,11 +38,4 @@ const fn write(mut lines: &[Line], text: &mut [u8]) -> usize {
         lines = later_lines;
     }
     length
-}
-
-const fn append(text: &mut [u8], at: usize, bytes: &[u8]) -> usize {
-    if at + bytes.len() <= text.len() {
-        text.split_at_mut(at).1.split_at_mut(bytes.len()).0.copy_from_slice(bytes);
-    }
-    at + bytes.len()
 }

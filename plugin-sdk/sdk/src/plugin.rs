@@ -12,6 +12,7 @@ use crate::{Context, Disposal, Effect, Result};
 use futures_lite::future::Boxed;
 use serde::{Deserialize, Serialize};
 use std::marker::PhantomData;
+use tenon_abi::embedded::Embedded;
 
 /// A type that `apply` can take:
 ///
@@ -79,6 +80,8 @@ pub struct Definition {
     pub name: &'static str,
     /// Its manifest's text.
     pub manifest: &'static [u8],
+    /// The records of its patch and assets.
+    pub embedded: &'static [u8],
     /// Whether a parameter is a `Config`.
     pub takes_config: bool,
     /// Describes its parameters and the services that it provides.
@@ -106,6 +109,16 @@ impl Plugin {
     /// Its name.
     pub const fn name(self) -> &'static str {
         self.definition.name
+    }
+
+    /// The patch that it bundles: its crate's `cordis.patch.yml`, or the file named by `patch = "…"`.
+    pub fn patch(self) -> Option<&'static str> {
+        Embedded::parse(self.definition.embedded).ok()?.patch
+    }
+
+    /// One of the files named by `assets(…)`.
+    pub fn asset(self, name: &str) -> Option<&'static [u8]> {
+        Embedded::parse(self.definition.embedded).ok()?.asset(name)
     }
 
     #[doc(hidden)]

@@ -41,6 +41,8 @@ pub(crate) struct Build {
     pub path: PathBuf,
     /// Its own; or if it has none, that of the last plugin at its path, whose row it then stands for.
     pub manifest: Option<Manifest>,
+    /// The text of the patch that it bundles. A broken file keeps that of the last plugin at its path.
+    pub patch: Option<Arc<str>>,
     pub hash: Option<BuildHash>,
     /// Why it cannot be loaded.
     pub defect: Option<Failure>,
@@ -51,9 +53,11 @@ pub(crate) struct Build {
 }
 
 impl Build {
-    fn broken(path: &Path, manifest: Option<Manifest>, defect: Failure) -> Self {
+    fn broken(path: &Path, stands_for: Option<&Self>, defect: Failure) -> Self {
+        let (manifest, patch) =
+            stands_for.map(|build| (build.manifest.clone(), build.patch.clone())).unwrap_or_default();
         let (helpers, file, mapped) = Default::default();
-        Self { path: path.to_owned(), manifest, hash: None, defect: Some(defect), helpers, file, mapped }
+        Self { path: path.to_owned(), manifest, patch, hash: None, defect: Some(defect), helpers, file, mapped }
     }
 
     pub fn name(&self) -> Option<&str> {
@@ -138,7 +142,7 @@ impl Catalog {
             }
             Err((Some(ErrorKind::Missing), _)) if known.is_some() || origin == Origin::Folder => return,
             Err((kind, failure)) => {
-                let build = Arc::new(Build::broken(path, known.and_then(|known| known.manifest.clone()), failure));
+                let build = Arc::new(Build::broken(path, known.map(Arc::as_ref), failure));
                 if kind == Some(ErrorKind::NotPlugin) {
                     self.read_users_of(path, trust);
                 }
@@ -163,6 +167,7 @@ impl Catalog {
         let build = Arc::new(Build {
             path: file.path().to_owned(),
             manifest: Some(file.manifest().clone()),
+            patch: file.embedded().patch.map(Arc::from),
             hash: Some(file.hash()),
             defect: file.check_loadable().err().map(load_failure),
             helpers: file.helpers().iter().map(|helper| helper.path().to_owned()).collect(),
@@ -227,5 +232,5 @@ fn one_of_equals(equals: &[(Origin, &Arc<Build>)]) -> Arc<Build> {
         "{} is version {version} too, with other bytes; remove one, or raise its version",
         other.path.display()
     );
-    Arc::new(Build::broken(&first.path, first.manifest.clone(), Failure::new(Stage::Order, cause)))
+    Arc::new(Build::broken(&first.path, Some(first), Failure::new(Stage::Order, cause)))
 }

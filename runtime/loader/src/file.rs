@@ -7,6 +7,7 @@ use std::fmt;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use tenon_abi::embedded::Embedded;
 use tenon_abi::manifest::Manifest;
 
 /// The longest library that is read: 2 GiB.
@@ -58,6 +59,14 @@ impl Image {
         let facts = format::examine(&bytes).map_err(|fault| fault.of(path))?;
         Ok(Self { hash: BuildHash::of(&bytes), bytes, facts })
     }
+
+    fn embedded(&self) -> Result<Embedded<'_>, Fault> {
+        let section = self.bytes.get(self.facts.embedded.clone()).ok_or("their section lies outside the file");
+        section.and_then(Embedded::parse).map_err(|cause| {
+            let cause = format!("its embedded files cannot be read: {cause}");
+            Fault::new(ErrorKind::BadManifest, cause, "copy the file again, rebuild it, or upgrade the host")
+        })
+    }
 }
 
 /// A plugin's bytes and what they say. Later changes to the file do not affect it.
@@ -76,6 +85,7 @@ impl LibraryFile {
         let path = path.as_ref();
         let image = Image::read(path)?;
         let manifest = parse_manifest(&image.facts).map_err(|fault| fault.of(path))?;
+        image.embedded().map_err(|fault| fault.of(path))?;
         Ok(Self { path: path.to_owned(), manifest, helpers: helper::find_all(path, &image.facts), image })
     }
 
@@ -123,6 +133,11 @@ impl LibraryFile {
     /// What the plugin says about itself.
     pub fn manifest(&self) -> &Manifest {
         &self.manifest
+    }
+
+    /// The patch, config schema and assets that it carries.
+    pub fn embedded(&self) -> Embedded<'_> {
+        self.image.embedded().unwrap_or_default()
     }
 
     /// What its header says that it runs on.

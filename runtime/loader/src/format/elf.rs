@@ -15,7 +15,7 @@ pub(super) fn examine<Elf: FileHeader<Endian = Endianness>>(bytes: &[u8]) -> Res
         elf::ELFOSABI_NONE | elf::ELFOSABI_GNU => "linux",
         _ => "unix",
     };
-    let mut facts = Facts::common(&file, Format::Elf, os, tenon_abi::manifest::SECTION)?;
+    let mut facts = Facts::common(&file, Format::Elf, os)?;
     read_dynamic_table(&file, &mut facts)?;
     read_exports(&file, &mut facts)?;
     facts.glibc = newest_glibc_version(&file)?;

@@ -6,7 +6,9 @@ mod other;
 use crate::error::{ErrorKind, Fault};
 use object::{Architecture, Object, ObjectKind, ObjectSection};
 use std::fmt;
-use tenon_abi::manifest::MAX_LEN;
+use std::ops::Range;
+use tenon_abi::embedded;
+use tenon_abi::manifest::{self, MAX_LEN};
 
 /// A kind of library file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,6 +74,8 @@ pub(crate) struct Facts {
     pub platform: Platform,
     /// The manifest's section, cut off just past the limit.
     pub manifest: Option<Vec<u8>>,
+    /// Where in the file the embedded files are.
+    pub embedded: Range<usize>,
     pub needed: Vec<String>,
     /// Folders in which it asks for the needed libraries to be sought.
     pub search_path: Vec<String>,
@@ -84,11 +88,17 @@ pub(crate) struct Facts {
 
 impl Facts {
     /// The facts that all formats give in the same way.
-    fn common<'a>(file: &impl Object<'a>, format: Format, os: &'static str, section: &str) -> Result<Self, Fault> {
+    fn common<'a>(file: &impl Object<'a>, format: Format, os: &'static str) -> Result<Self, Fault> {
         if file.kind() != ObjectKind::Dynamic {
             return Err(Fault::foreign(format!("it is a program or an object file ({format}), not a shared library")));
         }
-        let manifest = file.section_by_name(section).map(|section| section.data()).transpose()?;
+        let [manifest, embedded] = match format {
+            Format::MachO => [manifest::MACH_O_SECTION, embedded::MACH_O_SECTION],
+            Format::Elf | Format::Pe => [manifest::SECTION, embedded::SECTION],
+        };
+        let (start, length) =
+            file.section_by_name(embedded).and_then(|section| section.file_range()).unwrap_or_default();
+        let manifest = file.section_by_name(manifest).map(|section| section.data()).transpose()?;
         if manifest.is_some_and(is_zeros) {
             return Err(half_written("its manifest"));
         }
@@ -96,6 +106,7 @@ impl Facts {
         Ok(Self {
             platform: Platform { format, cpu: cpu_name(file.architecture()), os },
             manifest: manifest.map(|bytes| bytes[..bytes.len().min(MAX_LEN + 1)].to_vec()),
+            embedded: start as usize..start.saturating_add(length) as usize,
             needed: needed.collect::<Result<_, _>>()?,
             search_path: Vec::new(),
             glibc: None,
@@ -177,7 +188,7 @@ fn check_dense(bytes: &[u8], range: (u64, u64), name: &str) -> Result<(), Fault>
     let dense = part(bytes, range)?;
     let (start, end) = (range.0 as usize, range.0 as usize + dense.len());
     let mut blocks = (start / BLOCK * BLOCK..end).step_by(BLOCK).map(|block| block..bytes.len().min(block + BLOCK));
-    let is_hole = |block: std::ops::Range<usize>| {
+    let is_hole = |block: Range<usize>| {
         block.end.min(end).saturating_sub(block.start.max(start)) >= SLACK && is_zeros(&bytes[block])
     };
     if dense.len() > NULL_ENTRY && (is_zeros(dense) || blocks.any(is_hole)) {

@@ -4,7 +4,6 @@ use super::{Facts, Format, check_dense, cpu_name, half_written, is_zeros, part, 
 use crate::error::Fault;
 use object::read::macho::{FatArch, MachOFatFile32};
 use object::{File, Object, ObjectSection, ObjectSegment, SectionKind};
-use tenon_abi::manifest::{MACH_O_SECTION, SECTION};
 
 /// No library of either format is shorter.
 const MIN_LEN: u64 = 1024;
@@ -14,7 +13,7 @@ pub(super) fn examine_pe(bytes: &[u8]) -> Result<Facts, Fault> {
     for section in file.sections().filter(|section| matches!(section.name(), Ok(".reloc" | ".pdata"))) {
         check_dense(bytes, section.file_range().unwrap_or_default(), section.name()?)?;
     }
-    Facts::common(&file, Format::Pe, "windows", SECTION)
+    Facts::common(&file, Format::Pe, "windows")
 }
 
 pub(super) fn examine_mach_o(bytes: &[u8]) -> Result<Facts, Fault> {
@@ -24,7 +23,7 @@ pub(super) fn examine_mach_o(bytes: &[u8]) -> Result<Facts, Fault> {
             return Err(half_written("its linking tables"));
         }
     }
-    let mut facts = Facts::common(&file, Format::MachO, "macos", MACH_O_SECTION)?;
+    let mut facts = Facts::common(&file, Format::MachO, "macos")?;
     facts.pin = file.section_by_name("__thread_vars").map(|_| "macOS keeps a library that has thread-local variables");
     Ok(facts)
 }
@@ -34,7 +33,12 @@ pub(super) fn examine_universal(bytes: &[u8]) -> Result<Facts, Fault> {
     let foreign = || Fault::foreign("it is no shared library");
     let parts = MachOFatFile32::parse(bytes).map_err(|_| foreign())?.arches();
     let native = parts.iter().find(|part| cpu_name(part.architecture()) == std::env::consts::ARCH);
-    examine_mach_o(part(bytes, native.or(parts.first()).ok_or_else(foreign)?.file_range())?)
+    let range = native.or(parts.first()).ok_or_else(foreign)?.file_range();
+    let (facts, offset) = (examine_mach_o(part(bytes, range)?)?, range.0 as usize);
+    Ok(Facts {
+        embedded: facts.embedded.start.saturating_add(offset)..facts.embedded.end.saturating_add(offset),
+        ..facts
+    })
 }
 
 fn parse_complete(bytes: &[u8]) -> Result<File<'_>, Fault> {
