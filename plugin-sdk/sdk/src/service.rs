@@ -26,6 +26,10 @@ pub trait Service: Clone + Send + Sync + 'static {
     const VERSION: &'static str;
     /// Whether its handles follow it to each new provider, so that their holders need no restart.
     const REBINDABLE: bool;
+    /// The context that this handle was got from, so that a method added to the handle can register on its behalf.
+    fn context(&self) -> &Context {
+        &self.remote().context
+    }
     #[doc(hidden)]
     fn methods(contract: &mut Contract);
     #[doc(hidden)]
