@@ -1,0 +1,7 @@
+//! A module for each command, with its `Args` and its `run`.
+
+pub mod call;
+pub mod check;
+pub mod inspect;
+pub mod run;
+pub mod status;

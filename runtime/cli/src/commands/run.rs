@@ -1,0 +1,59 @@
+//! `tenon run`, and `tenon --profile NAME [ARGS]`.
+
+use crate::agent::FRONT_END_SERVICE;
+use crate::boot::{self, Host, Launch, Tree, TreeOptions};
+use crate::output::Usage;
+use crate::stop::Stop;
+use anyhow::{Result, bail};
+use std::process::ExitCode;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    tree: TreeOptions,
+}
+
+pub fn run(args: &Args) -> Result<ExitCode> {
+    host(&args.tree, Vec::new(), |tree, _| {
+        let (profile, plugins) = (&tree.profile.name, tree.profile.home.plugins());
+        tracing::info!(
+            "host {} runs the profile {profile}; drop libraries in {}",
+            std::process::id(),
+            plugins.display()
+        );
+        Ok(())
+    })
+}
+
+/// Boots a profile, and runs until its front end asks to exit.
+pub fn front_end(options: &TreeOptions, args: Vec<String>) -> Result<ExitCode> {
+    let first = args.first().cloned();
+    if let Some(first) = first.as_ref().filter(|_| options.dump_config) {
+        bail!(Usage(format!("unexpected argument `{first}`: --dump-config runs no front end")));
+    }
+    host(options, args, |tree, host| {
+        let is_read =
+            || host.runtime.status().plugins.iter().any(|row| row.inject.iter().any(|it| it == FRONT_END_SERVICE));
+        match first {
+            Some(first) if !is_read() => {
+                bail!(Usage(format!(
+                    "unexpected argument `{first}`: the profile {} has no front end",
+                    tree.profile.name
+                )))
+            }
+            _ => Ok(()),
+        }
+    })
+}
+
+fn host(options: &TreeOptions, args: Vec<String>, booted: impl FnOnce(&Tree, &Host) -> Result<()>) -> Result<ExitCode> {
+    let tree = Tree::open(options)?;
+    if options.dump_config {
+        return boot::dump(tree.builder(Launch::default()));
+    }
+    let stop = Stop::on_signals()?;
+    let builder = tree.builder(Launch { args, stop: stop.clone() });
+    let host = tree.start(if tree.profile.shipped().one_shot { builder.strict() } else { builder })?;
+    booted(&tree, &host)?;
+    Ok(stop.wait().into())
+}

@@ -1,0 +1,42 @@
+//! Logs, on stderr. A plugin's records have its name as their target, and the host's have `tenon`.
+
+use crate::output::Usage;
+use std::fmt;
+use tracing::{Event, Level, Subscriber};
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::fmt::format::Writer;
+use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
+use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::registry::LookupSpan;
+
+/// `default` holds for the targets that `TENON_LOG` says nothing about.
+pub fn install(default: Level) -> anyhow::Result<()> {
+    let written = std::env::var("TENON_LOG").unwrap_or_default();
+    let directives = Vec::from_iter(written.split(',').map(str::trim).filter(|directive| !directive.is_empty()));
+    let filter = if directives.is_empty() { Ok(Targets::new()) } else { directives.join(",").parse() };
+    let filter = filter.map_err(|error| Usage(format!("TENON_LOG={written} is no filter: {error}")))?;
+    let filter = if filter.default_level().is_some() { filter } else { filter.with_default(default) };
+    let lines = tracing_subscriber::fmt::layer().log_internal_errors(false).event_format(Line);
+    let subscriber = tracing_subscriber::registry().with(filter).with(lines.with_writer(std::io::stderr));
+    Ok(tracing::subscriber::set_global_default(subscriber)?)
+}
+
+struct Line;
+
+impl<S: Subscriber + for<'a> LookupSpan<'a>, N: for<'a> FormatFields<'a> + 'static> FormatEvent<S, N> for Line {
+    fn format_event(&self, context: &FmtContext<'_, S, N>, mut line: Writer<'_>, event: &Event<'_>) -> fmt::Result {
+        line.write_str(match *event.metadata().level() {
+            Level::ERROR => "error: ",
+            Level::WARN => "warning: ",
+            Level::INFO => "",
+            Level::DEBUG => "debug: ",
+            Level::TRACE => "trace: ",
+        })?;
+        let target = event.metadata().target();
+        if target != "tenon" && !target.starts_with("tenon::") {
+            write!(line, "[{target}] ")?;
+        }
+        context.format_fields(line.by_ref(), event)?;
+        writeln!(line)
+    }
+}

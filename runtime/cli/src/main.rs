@@ -1,0 +1,96 @@
+//! The `tenon` command.
+
+mod agent;
+mod boot;
+mod commands;
+mod control;
+mod home;
+mod logs;
+mod output;
+mod profile;
+mod ship;
+mod stop;
+
+use boot::TreeOptions;
+use clap::error::ErrorKind;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use commands::{call, check, inspect, run, status};
+use std::ffi::OsString;
+use std::process::ExitCode;
+use tracing::Level;
+
+const EXAMPLES: &str = "\
+Examples:
+  tenon dev plugins/examples/greeter         Build a plugin, and swap it on every save
+  tenon call greeter.greet '{\"name\":\"Ada\"}'  Call it from another terminal
+  tenon run --plugins ./plugins              Host a folder of libraries
+
+Environment:
+  TENON_HOME  The home folder [default: ~/.tenon]
+  TENON_LOG   What to log, such as `debug` or `warn,greeter=trace`";
+
+/// Hosts native plugins and swaps them while they run.
+#[derive(Parser)]
+#[command(name = "tenon", version, arg_required_else_help = true, after_help = EXAMPLES)]
+#[command(override_usage = "tenon <COMMAND>\n       tenon --profile <NAME> [OPTIONS] [ARGS]...")]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    tree: TreeOptions,
+    /// For the profile's front end: everything from the first argument that is not one of the options
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    args: Vec<String>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Host plugins and follow their files until interrupted
+    Run(run::Args),
+    /// Call a service in the running host
+    Call(call::Args),
+    /// Show the running host's plugins
+    Status(status::Args),
+    /// Show a library's manifest, without running it
+    Inspect(inspect::Args),
+    /// Say whether the configuration would boot, without applying any plugin
+    Check(check::Args),
+    #[command(flatten)]
+    Ship(ship::Command),
+}
+
+fn main() -> ExitCode {
+    let cli = parse(std::env::args_os().collect());
+    let is_host = matches!(cli.command, Some(Command::Run(_)));
+    let outcome = logs::install(if is_host { Level::INFO } else { Level::WARN }).and_then(|()| match cli.command {
+        None => run::front_end(&cli.tree, cli.args),
+        Some(Command::Run(args)) => run::run(&args),
+        Some(Command::Call(args)) => call::run(args),
+        Some(Command::Status(args)) => status::run(&args),
+        Some(Command::Inspect(args)) => inspect::run(&args),
+        Some(Command::Check(args)) => check::run(&args),
+        Some(Command::Ship(command)) => ship::run(command),
+    });
+    outcome.unwrap_or_else(|error| output::report(&error))
+}
+
+fn parse(mut words: Vec<OsString>) -> Cli {
+    let matches = Cli::command().get_matches_from(&words);
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    match matches.subcommand_name() {
+        // Options that come before a command are that command's.
+        Some(name) if cli.tree != TreeOptions::default() => {
+            let at = words.iter().skip(1).position(|word| word == name).unwrap_or_default();
+            words[1..=at + 1].rotate_right(1);
+            Cli::parse_from(words)
+        }
+        None if cli.tree.profile.name.is_none() && !(cli.tree.dump_config && cli.args.is_empty()) => {
+            // With no front end to take the words, clap can say which of them is misspelt.
+            let commands = clap::Command::new("tenon").subcommand_required(true);
+            let mut commands = Command::augment_subcommands(<TreeOptions as clap::Args>::augment_args(commands));
+            let missing = commands.error(ErrorKind::MissingSubcommand, "give a command or `--profile NAME`");
+            commands.try_get_matches_from(words).err().unwrap_or(missing).exit()
+        }
+        _ => cli,
+    }
+}
