@@ -1,6 +1,7 @@
 //! The methods of the handles that the host makes. `docs/abi.md` is their reference.
 
 mod context;
+pub mod remote;
 mod route;
 
 pub(crate) use context::PluginContext;

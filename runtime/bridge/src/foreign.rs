@@ -57,9 +57,14 @@ impl Foreign {
 
     #[inline]
     pub fn call(&self, request: &Request<'_>, waker: &Waker) -> Step {
+        self.call_before(request.next.map(|next| Arc::new(Object::Next(next.clone()))), request, waker)
+    }
+
+    /// `next` is the rest of a waterfall.
+    #[inline]
+    pub fn call_before(&self, next: Option<Arc<Object>>, request: &Request<'_>, waker: &Waker) -> Step {
         let raw = &self.body.raw;
         let method = abi::Method { name: abi::Bytes::new(request.method.as_bytes()), selector: 0 };
-        let next = request.next.map(|next| Arc::new(Object::Next(next.clone())));
         let caller = request.caller.map_or(ptr::null(), Object::as_handle);
         let mut reply = Collector::new();
         let (status, future) = object::lend(request.bytes, request.handles, |args| {

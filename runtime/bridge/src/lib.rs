@@ -10,6 +10,8 @@ mod flight;
 #[allow(unsafe_code)]
 mod foreign;
 #[allow(unsafe_code)]
+pub mod guest;
+#[allow(unsafe_code)]
 mod hazard;
 #[allow(unsafe_code)]
 mod link;
@@ -22,7 +24,7 @@ mod plugin;
 #[allow(unsafe_code)]
 mod table;
 
-pub use api::{call_json, call_service_json};
+pub use api::{call_json, call_service_json, remote};
 pub use hazard::is_inside_call;
 pub use module::{Module, Readiness, Unload, Usage};
 pub use object::host_context;

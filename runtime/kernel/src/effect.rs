@@ -156,6 +156,8 @@ async fn run(
     };
     let cause = match outcome {
         Some(Ok(())) => return,
+        // What a crashed plugin would have cleaned up is gone with it.
+        Some(Err(_)) if shared.lock().fibers.get(&fiber.uid).is_some_and(|record| record.crash.is_some()) => return,
         Some(Err(fault)) => fault.message,
         None => format!("it did not finish within {limit:?}"),
     };

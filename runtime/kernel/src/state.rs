@@ -73,6 +73,8 @@ pub(crate) struct Record {
     pub place: Place,
     pub gate: Gate,
     pub failure: Option<Failure>,
+    /// Why its code has died while it was running. Its successor stands for that failure.
+    pub crash: Option<Failure>,
     /// The services that it injected, once it has started.
     pub edges: Vec<Edge>,
     /// The fibers whose edges are pinned to it, and that therefore stop before it.
@@ -111,6 +113,7 @@ impl Record {
             place,
             gate: Gate::Open,
             failure: None,
+            crash: None,
             edges: Vec::new(),
             dependents: BTreeSet::new(),
             children: BTreeSet::new(),

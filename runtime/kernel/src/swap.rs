@@ -1,6 +1,7 @@
 //! Makes changes, one transaction at a time, and decides which of them to accept.
 
 mod commit;
+mod crash;
 mod pause;
 mod plan;
 mod start;
@@ -27,12 +28,13 @@ pub(crate) struct Inbox {
     pub services: BTreeSet<Key>,
     /// An `apply` is waiting for one of its children.
     pub child_awaited: bool,
+    outages: Vec<crash::Outage>,
     working: bool,
 }
 
 impl Inbox {
     pub fn is_quiet(&self) -> bool {
-        !self.working && self.batches.is_empty() && !self.has_own_work()
+        !self.working && self.batches.is_empty() && self.outages.is_empty() && !self.has_own_work()
     }
 
     fn has_own_work(&self) -> bool {
@@ -80,13 +82,16 @@ impl Shared {
 
 pub(crate) async fn drive(shared: Arc<Shared>) {
     enum Job {
+        Outage(crash::Outage),
         Own(Changes),
         Batch(Batch, Arc<Reply>),
     }
     loop {
         let next = |state: &mut State| {
             let inbox = &mut state.inbox;
-            let job = if inbox.has_own_work() {
+            let job = if !inbox.outages.is_empty() {
+                Some(Job::Outage(inbox.outages.remove(0)))
+            } else if inbox.has_own_work() {
                 let (mounts, unmounts) = (std::mem::take(&mut inbox.mounts), std::mem::take(&mut inbox.unmounts));
                 Some(Job::Own(Changes {
                     mounts,
@@ -103,6 +108,7 @@ pub(crate) async fn drive(shared: Arc<Shared>) {
             job
         };
         match shared.wait(&shared.inbox_changed, next).await {
+            Job::Outage(outage) => crash::follow(&shared, outage).await,
             Job::Own(changes) => follow(&shared, changes).await,
             Job::Batch(batch, reply) => {
                 let report = decide(&shared, batch).await;

@@ -55,7 +55,10 @@ pub(crate) struct Image {
 
 impl Image {
     pub fn read(path: &Path) -> Result<Self, LoadError> {
-        let bytes = read_bytes(path).map_err(|fault| fault.of(path))?;
+        Self::of(path, read_bytes(path).map_err(|fault| fault.of(path))?)
+    }
+
+    pub fn of(path: &Path, bytes: Vec<u8>) -> Result<Self, LoadError> {
         let facts = format::examine(&bytes).map_err(|fault| fault.of(path))?;
         Ok(Self { hash: BuildHash::of(&bytes), bytes, facts })
     }
@@ -87,6 +90,13 @@ impl LibraryFile {
         let manifest = parse_manifest(&image.facts).map_err(|fault| fault.of(path))?;
         image.embedded().map_err(|fault| fault.of(path))?;
         Ok(Self { path: path.to_owned(), manifest, helpers: helper::find_all(path, &image.facts), image })
+    }
+
+    /// The plugin that another process has read at `path`. No file is opened.
+    pub fn from_bytes(path: PathBuf, bytes: Vec<u8>, helpers: Vec<Helper>) -> Result<Self, LoadError> {
+        let image = Image::of(&path, bytes)?;
+        let manifest = parse_manifest(&image.facts).map_err(|fault| fault.of(&path))?;
+        Ok(Self { path, manifest, helpers, image })
     }
 
     /// Refuses a plugin that this process cannot run safely. [`Loader::map`](crate::Loader::map) checks this too.

@@ -18,6 +18,16 @@ pub struct Helper {
 }
 
 impl Helper {
+    /// The helper that another process has read at `path`.
+    pub fn from_bytes(name: String, path: PathBuf, bytes: Vec<u8>) -> Self {
+        Self { name, image: Image::of(&path, bytes), path }
+    }
+
+    /// The file name by which it is needed.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
     /// Where it was found.
     pub fn path(&self) -> &Path {
         &self.path

@@ -20,6 +20,8 @@ pub(super) struct Changes {
     pub services: BTreeSet<Key>,
     /// Services that may have gone.
     pub lost: BTreeSet<Key>,
+    /// Fibers that have crashed, or whose pause after a crash is over.
+    pub restarts: Vec<(u64, Cause)>,
 }
 
 /// Why a fiber leaves.
@@ -54,6 +56,7 @@ impl Transaction<'_> {
     pub fn plan(&mut self, state: &mut State, stranded: &[u64]) {
         let changes = self.changes;
         let mut seeds: Vec<(u64, Cause)> = stranded.iter().map(|uid| (*uid, Cause::LOST)).collect();
+        seeds.extend(&changes.restarts);
         seeds.extend(changes.removes.iter().filter_map(|id| state.rows.get(id)).map(|uid| (*uid, Cause::REMOVED)));
         let unmounted = changes.unmounts.iter().flat_map(|spec| state.fibers_of(spec));
         seeds.extend(unmounted.map(|record| (record.fiber.uid, Cause::REMOVED)));
@@ -123,7 +126,9 @@ impl Transaction<'_> {
     /// Adds a fiber for `spec` that only this transaction sees.
     pub fn stage(&mut self, state: &mut State, spec: Arc<Spec>, put: Option<usize>) {
         let predecessor = self.predecessors.get(&spec.row.id).copied();
-        let failure = spec.defect.clone().or_else(|| state.objection(&spec, predecessor));
+        let crashed = predecessor.filter(|uid| self.changes.restarts.contains(&(*uid, Cause::LOST)));
+        let crash = crashed.and_then(|uid| state.record(uid).crash.clone());
+        let failure = crash.or_else(|| spec.defect.clone()).or_else(|| state.objection(&spec, predecessor));
         let uid = self.place(state, spec, put, failure);
         self.consider(state, uid);
     }

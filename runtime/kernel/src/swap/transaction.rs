@@ -133,7 +133,7 @@ impl<'a> Transaction<'a> {
                     }
                 }
             };
-            if let Some(failure) = &record.failure {
+            if let Some(failure) = record.failure.as_ref().or(record.crash.as_ref()) {
                 let must_start = successor.put.is_some()
                     && (before == Some(FiberState::Pending) || (self.changes.atomic && !record.spec().row.optional));
                 if (was_active || must_start)

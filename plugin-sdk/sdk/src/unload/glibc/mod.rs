@@ -7,6 +7,7 @@
 pub mod hooks;
 mod list;
 mod real;
+mod signal_stack;
 mod threads;
 
 use super::Release;

@@ -30,6 +30,7 @@ pub(super) fn current_id() -> u64 {
 pub(super) fn adopt(attachment: &Attachment) {
     OWN.set(true);
     COUNTED_AS_BUSY.set(true);
+    super::signal_stack::install();
     arm(attachment);
 }
 
@@ -52,6 +53,7 @@ pub(super) extern "C" fn own_thread_exits(_: *mut c_void) {
     run_destructors();
     ARMED.set(false);
     if COUNTED_AS_BUSY.replace(false) {
+        super::signal_stack::remove();
         let mut ledger = Ledger::lock();
         forget_exited(&mut ledger);
         // SAFETY: takes no arguments. glibc has a wrapper only since 2.30.
