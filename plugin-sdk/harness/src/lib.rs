@@ -22,7 +22,7 @@
 pub mod agent;
 pub mod approval;
 pub mod credentials;
-pub mod headless;
+pub mod launcher;
 pub mod llm;
 pub mod message;
 pub mod paths;

@@ -6,10 +6,14 @@ use tenon_sdk::prelude::*;
 
 /// `$TENON_HOME`, by default `~/.tenon`.
 pub fn home() -> Result<PathBuf> {
-    match env::var_os("TENON_HOME").filter(|home| !home.is_empty()) {
-        Some(home) => Ok(std::path::absolute(home)?),
-        None => Ok(env::home_dir().context("there is no home folder; set TENON_HOME")?.join(".tenon")),
-    }
+    let named = env::var_os("TENON_HOME").filter(|home| !home.is_empty());
+    expand(&named.map_or_else(|| "~/.tenon".into(), PathBuf::from)).context("set TENON_HOME")
+}
+
+/// The absolute form of a path that no shell has seen, and that may start with `~`.
+pub fn expand(path: &Path) -> Result<PathBuf> {
+    let Ok(rest) = path.strip_prefix("~") else { return Ok(std::path::absolute(path)?) };
+    Ok(env::home_dir().context("this user has no home folder")?.join(rest))
 }
 
 /// The nearest folder at or above `cwd` that has a `.git`, or else `cwd`.

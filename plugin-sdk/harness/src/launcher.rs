@@ -1,0 +1,14 @@
+//! The process, as a front end sees it.
+
+/// The `tenon` binary provides this. A plugin that injects it is a front end.
+#[tenon_sdk::service(name = "launcher")]
+pub trait LauncherService {
+    /// The arguments that `tenon` did not take for itself.
+    fn args(&self) -> Vec<String>;
+    /// Disposes every plugin and then ends the process with this code. It returns at once.
+    fn exit(&self, code: u8);
+    /// Waits until every plugin has started and the boot can no longer fail. Call it from a task, not from `apply`.
+    async fn booted(&self);
+    /// Whether the process is ending, which tells that apart from a swap.
+    fn is_exiting(&self) -> bool;
+}

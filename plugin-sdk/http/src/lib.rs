@@ -1,0 +1,67 @@
+//! An HTTP client for plugins that starts quickly, and a reader of server-sent events.
+
+mod sse;
+
+pub use reqwest::{self, Url};
+pub use sse::EventReader;
+
+use anyhow::{Context, Result, ensure};
+use reqwest::{Client, Response, redirect};
+use std::net::IpAddr;
+use std::sync::OnceLock;
+
+/// Clients that are made when first needed, since loading the root certificates takes milliseconds.
+///
+/// They follow no redirect, so that a key goes only where it was meant to, and use no proxy for this machine.
+#[derive(Default)]
+pub struct Clients([[OnceLock<Client>; 2]; 2]);
+
+impl Clients {
+    /// The client for `url`.
+    pub fn get(&self, url: &Url) -> Result<&Client> {
+        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+        let is_local = host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
+        let is_secure = url.scheme() == "https";
+        let slot = &self.0[usize::from(is_secure)][usize::from(is_local)];
+        if let Some(client) = slot.get() {
+            return Ok(client);
+        }
+        let builder = Client::builder()
+            .tls_built_in_root_certs(is_secure)
+            .redirect(redirect::Policy::none())
+            .user_agent(concat!("tenon/", env!("CARGO_PKG_VERSION")));
+        let client = if is_local { builder.no_proxy() } else { builder }.build()?;
+        Ok(slot.get_or_init(|| client))
+    }
+}
+
+/// Parses an `http` or `https` URL. The error does not repeat the text, which may hold a password.
+pub fn parse_url(text: &str) -> Result<Url> {
+    const EXPECTED: &str = "expected a URL that starts with http:// or https://";
+    let url = Url::parse(text.trim()).context(EXPECTED)?;
+    ensure!(matches!(url.scheme(), "http" | "https"), EXPECTED);
+    Ok(url)
+}
+
+/// The first `limit` bytes of a body.
+pub async fn read_head(response: &mut Response, limit: usize) -> reqwest::Result<Vec<u8>> {
+    let mut body = Vec::new();
+    while body.len() < limit
+        && let Some(bytes) = response.chunk().await?
+    {
+        body.extend_from_slice(&bytes[..bytes.len().min(limit - body.len())]);
+    }
+    Ok(body)
+}
+
+/// A body as one short line for an error message. Of an HTML page, that is its title.
+pub fn excerpt(body: &str) -> String {
+    let title = body.split_once("<title>").and_then(|(_, rest)| rest.split_once("</title>"));
+    let text = match title {
+        Some((title, _)) => format!("an HTML page titled {:?}", title.trim()),
+        None if body.trim_start().starts_with('<') => "an HTML page".into(),
+        None if body.trim().is_empty() => "an empty body".into(),
+        None => Vec::from_iter(body.split_whitespace()).join(" "),
+    };
+    text.chars().filter(|character| !character.is_control()).take(400).collect()
+}

@@ -1,0 +1,105 @@
+//! One step's request, with its retries.
+
+use crate::{Loop, Run};
+use std::time::Instant;
+use tenon_harness::agent::{ChooseModel, Recovery, RequestFailed, Streamed};
+use tenon_harness::llm::{Failure, Finish, HistoryRef, Reply, Request, RequestHeader};
+use tenon_harness::prelude::*;
+use tenon_harness::prompt::Audience;
+use tenon_harness::record::AssistantMessage;
+use tenon_harness::tools::ToolSpec;
+
+impl Run<'_> {
+    /// The logged reply, or the failure that nobody recovered from.
+    pub async fn request(&mut self, tools: Vec<ToolSpec>) -> Result<Result<(Message, Finish), Failure>> {
+        let mut attempt = 0;
+        loop {
+            attempt += 1;
+            let request = self.prepare(attempt, tools.clone()).await?;
+            let failure = match self.attempt(request).await? {
+                Ok(reply) => return Ok(Ok(reply)),
+                Err(failure) => failure,
+            };
+            let failed = RequestFailed { agent: self.turn.agent.clone(), attempt, failure };
+            if self.events.serial(&failed).await? != Some(Recovery::Retry) {
+                return Ok(Err(failed.failure));
+            }
+        }
+    }
+
+    /// All that the request consists of is on the disk when this returns.
+    async fn prepare(&mut self, attempt: u32, tools: Vec<ToolSpec>) -> Result<Request> {
+        let (Loop { sessions, llm, prompt, .. }, agent) = (self.parts, &self.turn.agent);
+        let settings = llm.resolve(sessions.last(&agent.session)?.unwrap_or_default())?;
+        let choice = ChooseModel { agent: agent.clone(), attempt, settings };
+        let settings = llm.resolve(self.events.waterfall(&choice, async |choice| Ok(choice.settings)).await?)?;
+        let names = tools.iter().map(|tool| tool.name.clone()).collect();
+        let system =
+            prompt.assemble(Audience { agent: agent.clone(), settings: settings.clone(), tools: names }).await?;
+        let header = RequestHeader { settings, system, tools };
+        if self.logged_header.as_ref() != Some(&header) {
+            sessions.log(&agent.session, &header)?;
+            self.logged_header = Some(header.clone());
+        }
+        let history = HistoryRef { agent: agent.clone(), until: sessions.sync(&agent.session)? };
+        Ok(Request { header, history: Some(history), ..Request::default() })
+    }
+
+    async fn attempt(&mut self, request: Request) -> Result<Result<(Message, Finish), Failure>> {
+        let session = &self.turn.agent.session;
+        let (sessions, began) = (&self.parts.sessions, Instant::now());
+        let mut arriving = Arriving { sessions, session, began, first_token_ms: None, reply: Reply::default() };
+        let mut chunks = self.parts.llm.stream(request).await?;
+        let end = loop {
+            let chunk = chunks.try_next().await?.context("the reply ended without saying why")?;
+            let streamed = Streamed { session: session.clone(), chunk };
+            if let Err(error) = self.events.emit(&streamed) {
+                warn!("{error:#}");
+            }
+            arriving.first_token_ms.get_or_insert(began.elapsed().as_millis() as u64);
+            arriving.reply.push(streamed.chunk);
+            if let Some(end) = arriving.reply.end.clone() {
+                break end;
+            }
+        };
+        let logged = arriving.take(false);
+        self.tokens = self.tokens.saturating_add(logged.usage.map_or(0, |usage| usage.total()));
+        if end.is_ok() {
+            sessions.log(session, &logged)?;
+        }
+        Ok(end.map(|finish| (logged.message, finish)))
+    }
+}
+
+/// A reply on its way. If the turn is cancelled meanwhile, its text and reasoning are kept.
+struct Arriving<'a> {
+    sessions: &'a Sessions,
+    session: &'a str,
+    began: Instant,
+    first_token_ms: Option<u64>,
+    reply: Reply,
+}
+
+impl Arriving<'_> {
+    fn take(&mut self, interrupted: bool) -> AssistantMessage {
+        let reply = std::mem::take(&mut self.reply);
+        AssistantMessage {
+            usage: reply.usage,
+            message: reply.into_message(),
+            first_token_ms: self.first_token_ms.unwrap_or_default(),
+            duration_ms: self.began.elapsed().as_millis() as u64,
+            interrupted,
+        }
+    }
+}
+
+impl Drop for Arriving<'_> {
+    fn drop(&mut self) {
+        let partial = self.take(true);
+        if !partial.message.content.is_empty()
+            && let Err(error) = self.sessions.log(self.session, &partial)
+        {
+            warn!("the unfinished reply was not kept: {error:#}");
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! Runs one conversation's turns until nothing is due.
+
+use crate::inbox::Inbox;
+use crate::{Mark, Orders, Roster};
+use parking_lot::Mutex;
+use std::sync::Arc;
+use tenon_harness::agent::{Status, Turn, TurnEnd, TurnStarting};
+use tenon_harness::llm::Failure;
+use tenon_harness::prelude::*;
+use tenon_harness::record::TurnStarted;
+use tenon_harness::session::Header;
+use tenon_sdk::Found;
+use tenon_sdk::futures_lite::future;
+use tenon_sdk::tokio::sync::watch;
+
+pub struct Driver {
+    roster: Arc<Roster>,
+    agent: Agent,
+    inbox: Arc<Mutex<Inbox>>,
+    line: watch::Sender<Orders>,
+    orders: watch::Receiver<Orders>,
+    is_in_turn: bool,
+    is_listed: bool,
+}
+
+impl Driver {
+    pub fn new(
+        roster: Arc<Roster>,
+        header: &Header,
+        line: watch::Sender<Orders>,
+        orders: watch::Receiver<Orders>,
+    ) -> Self {
+        let inbox = Arc::new(Mutex::new(Inbox::new(roster.sessions.clone(), &header.id, header.seed_length)));
+        Self { roster, agent: header.agent(), inbox, line, orders, is_in_turn: false, is_listed: true }
+    }
+
+    pub async fn run(mut self, hold: Stream<()>, _mark: Option<Found<Mark>>) -> Result<()> {
+        let view = Agent::view(Some(&self.agent), &self.roster.ctx)?;
+        self.announce(&view, true);
+        let mut hold = Some(hold);
+        let failure = loop {
+            if let Err(error) = self.run_turns(&view, hold.take()).await {
+                break Some(TurnEnd::Error(Failure::new("SESSION", error)));
+            }
+            // Input that comes from now on either is seen here or finds no driver and starts one.
+            let mut table = self.roster.table.lock();
+            if self.orders.borrow().input_until <= self.inbox.lock().read_until {
+                table.running.remove(&self.agent.session);
+                break None;
+            }
+        };
+        if let Some(end) = failure {
+            let mut table = self.roster.table.lock();
+            table.unlogged.insert(self.agent.session.clone(), end);
+            table.running.remove(&self.agent.session);
+        }
+        self.is_listed = false;
+        let has_successor = self.roster.table.lock().running.contains_key(&self.agent.session);
+        self.announce(&view, has_successor);
+        Ok(())
+    }
+
+    fn announce(&self, view: &Context, running: bool) {
+        if let Err(error) = view.emit(&Status { agent: self.agent.clone(), running }) {
+            warn!("{error:#}");
+        }
+    }
+
+    /// The log is let go of before the agent is idle, so that whoever waits for that can delete it.
+    async fn run_turns(&mut self, view: &Context, hold: Option<Stream<()>>) -> Result<()> {
+        let _hold = hold.map_or_else(|| self.roster.sessions.hold(&self.agent.session), Ok)?;
+        while self.is_due()? {
+            let (sessions, session) = (&self.roster.sessions, &self.agent.session);
+            let turn = sessions.last::<TurnStarted>(session)?.map_or(1, |last| last.turn + 1);
+            sessions.log(session, &TurnStarted { turn })?;
+            self.is_in_turn = true;
+            let end = future::or(self.cancelled(), self.run_turn(view, turn)).await;
+            let end = end.unwrap_or_else(|error| TurnEnd::Error(Failure::new("PLUGIN", error)));
+            self.is_in_turn = false;
+            sessions.end_turn(session, end)?;
+        }
+        Ok(())
+    }
+
+    /// A cancel that came between turns has nothing to abort, but still discards.
+    fn is_due(&self) -> Result<bool> {
+        let mut limits = (0, 0);
+        self.line.send_if_modified(|orders| {
+            (orders.cancel, limits) = (None, (orders.input_until, orders.discard_until));
+            false
+        });
+        let mut inbox = self.inbox.lock();
+        inbox.catch_up(limits.0)?;
+        inbox.discard(limits.1)?;
+        Ok(inbox.wakes())
+    }
+
+    async fn cancelled(&self) -> Result<TurnEnd> {
+        let mut orders = self.orders.clone();
+        let cause = orders.wait_for(|orders| orders.cancel.is_some()).await?.cancel.clone().unwrap_or_default();
+        Ok(TurnEnd::Aborted { cause })
+    }
+
+    async fn run_turn(&self, view: &Context, number: u64) -> Result<TurnEnd> {
+        // Taken first, so that a turn that fails at once has still used up what woke it.
+        let mut input = self.inbox.lock().take_for_turn()?;
+        let (inbox, orders) = (self.inbox.clone(), self.orders.clone());
+        let claim = Callback::new(move |()| {
+            let (input_until, is_cancelled) = {
+                let orders = orders.borrow();
+                (orders.input_until, orders.cancel.is_some())
+            };
+            let mut inbox = inbox.lock();
+            inbox.catch_up(input_until)?;
+            // What comes during a cancel is for the next turn.
+            if is_cancelled { Ok(Vec::new()) } else { inbox.take_for_step() }
+        });
+        view.parallel(&TurnStarting { agent: self.agent.clone(), turn: number }).await?;
+        input.extend(claim.call(())?);
+        self.roster.agent_loop.run_turn(Turn { agent: self.agent.clone(), number, input, claim }).await
+    }
+}
+
+/// For a task that is ended with its plugin.
+impl Drop for Driver {
+    fn drop(&mut self) {
+        if self.is_in_turn {
+            let _ = self.roster.sessions.end_turn(&self.agent.session, TurnEnd::Aborted { cause: "disposed".into() });
+        }
+        if self.is_listed {
+            self.roster.table.lock().running.remove(&self.agent.session);
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! The front end of `tenon --profile headless`: one task, its answer on stdout, and a truthful exit code.
+
+mod args;
+mod report;
+
+use args::Args;
+use std::io::{IsTerminal, stderr};
+use tenon_harness::agent::TurnEnd;
+use tenon_harness::launcher::Launcher;
+use tenon_harness::prelude::*;
+use tenon_harness::record::{AssistantMessage, Logged};
+use tenon_harness::session::Appended;
+
+/// Handed to the next build, so that a swap does not run the task again.
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Progress {
+    session: Option<String>,
+    /// The first record of this run.
+    from: u64,
+}
+
+#[derive(Clone)]
+struct Run {
+    launcher: Launcher,
+    sessions: Sessions,
+    agents: Agents,
+    progress: State<Progress>,
+}
+
+#[tenon_sdk::plugin(name = "headless")]
+fn apply(
+    ctx: Context,
+    launcher: Launcher,
+    sessions: Sessions,
+    agents: Agents,
+    progress: State<Progress>,
+) -> Result<()> {
+    let run = Run { launcher, sessions, agents, progress };
+    let args = Args::parse(run.launcher.args()?);
+    let (json, is_watched) = (args.as_ref().is_ok_and(|args| args.json), stderr().is_terminal());
+    if json || is_watched {
+        let run = run.clone();
+        ctx.on(move |appended: Appended| match run.progress.lock().session.as_ref() == Some(&appended.session) {
+            true if json => run.print(&report::json_line(&appended)?).map(drop),
+            true => report::progress(&appended.record),
+            false => Ok(()),
+        })?;
+    }
+    let stopping = run.clone();
+    ctx.defer_async(async move || stopping.cancel_if_exiting().await)?;
+    ctx.spawn(async move {
+        run.launcher.booted().await?;
+        let outcome = match args {
+            Ok(args) => run.task(args, is_watched && !json).await,
+            Err(usage) => Err(usage.into()),
+        };
+        run.launcher.exit(outcome.unwrap_or_else(report::failure))
+    })?;
+    Ok(())
+}
+
+impl Run {
+    /// With nobody reading, the task ends as a program does on SIGPIPE.
+    fn print(&self, line: &str) -> Result<bool> {
+        let printed = report::print(line);
+        if let Err(error) = &printed {
+            let is_closed = error.kind() == std::io::ErrorKind::BrokenPipe;
+            self.launcher.exit(if is_closed {
+                141
+            } else {
+                report::failure(anyhow!("cannot write to stdout: {error}"))
+            })?;
+        }
+        Ok(printed.is_ok())
+    }
+
+    async fn task(&self, args: Args, show_session: bool) -> Result<u8> {
+        if args.list {
+            return self
+                .sessions
+                .list()?
+                .iter()
+                .try_for_each(|it| self.print(&report::listed(it)).map(drop))
+                .map(|()| 0);
+        }
+        if self.progress.lock().session.is_none() {
+            let prompt = args.prompt().await?;
+            let session = self.open(&args)?;
+            let _hold = self.sessions.hold(&session)?;
+            *self.progress.lock() = Progress { session: Some(session.clone()), from: self.sessions.sync(&session)? };
+            self.agents.followup(&session, &prompt)?;
+        }
+        let Progress { session, from } = self.progress.lock().clone();
+        let session = session.context("the task has no session")?;
+        let end = self.agents.when_idle(&session).await?.context("the task was not run")?;
+        if !args.json {
+            let replies = self.sessions.read(&session, from, Some(vec![AssistantMessage::TYPE.into()]))?;
+            let mut texts = replies
+                .iter()
+                .rev()
+                .filter_map(|record| Some(record.parse::<AssistantMessage>().ok()??.message.text()));
+            texts.find(|text| !text.trim().is_empty()).map(|answer| self.print(answer.trim_end())).transpose()?;
+        }
+        report::end(&end, &session, show_session);
+        Ok(u8::from(end != TurnEnd::Completed))
+    }
+
+    fn open(&self, args: &Args) -> Result<String> {
+        let find = |session: &str| -> Result<String> {
+            if session != "last" {
+                return Ok(session.into());
+            }
+            let cwd = std::env::current_dir()?;
+            let mut headers = self.sessions.list()?.into_iter().map(|summary| summary.header);
+            let last = headers.find(|header| header.cwd == cwd && header.ancestors.is_empty());
+            Ok(last.with_context(|| format!("no conversation has been held in {}", cwd.display()))?.id)
+        };
+        match (&args.resume, &args.fork) {
+            (Some(session), _) => find(session),
+            (_, Some(session)) => Ok(self.sessions.fork(&find(session)?, None, None)?.id),
+            _ => Ok(self.sessions.create(None, None)?.id),
+        }
+    }
+
+    /// After a signal, the turn is closed in the log while the plugins that it needs are still there.
+    async fn cancel_if_exiting(&self) -> Result<()> {
+        let session = self.progress.lock().session.clone();
+        if let Some(session) = session
+            && self.launcher.is_exiting()?
+            && self.agents.running()?.contains(&session)
+        {
+            self.agents.cancel(&session, "user", false)?;
+            self.agents.when_idle(&session).await?.inspect(|end| report::end(end, &session, true));
+        }
+        Ok(())
+    }
+}

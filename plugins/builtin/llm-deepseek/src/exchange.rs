@@ -1,0 +1,124 @@
+//! One request over HTTP.
+
+use crate::decode::Decoder;
+use crate::failure;
+use std::sync::Arc;
+use std::time::Duration;
+use tenon_harness::credentials::Secret;
+use tenon_harness::llm::{Chunk, Failure};
+use tenon_harness::prelude::*;
+use tenon_http::reqwest::{self, Response, header};
+use tenon_http::{Clients, Url};
+use tenon_sdk::futures_lite::stream;
+use tenon_sdk::tokio::{self, time::timeout};
+
+const MAX_ERROR_BODY: usize = 64 << 10;
+/// How long the end of a body is waited for after its last event, so that its connection can be used again.
+const LINGER: Duration = Duration::from_secs(1);
+
+pub struct Endpoint {
+    pub url: Url,
+    pub clients: Clients,
+    pub credentials: Credentials,
+    pub key_name: String,
+    pub require_key: bool,
+    pub idle: Duration,
+}
+
+struct Exchange {
+    endpoint: Arc<Endpoint>,
+    unsent: Option<String>,
+    response: Option<Response>,
+    decoder: Decoder,
+}
+
+impl Endpoint {
+    pub fn exchange(self: Arc<Self>, body: String) -> Stream<Chunk> {
+        let exchange = Exchange { endpoint: self, unsent: Some(body), response: None, decoder: Decoder::default() };
+        Stream::new(stream::unfold(exchange, async |mut exchange: Exchange| Some((exchange.next().await?, exchange))))
+    }
+
+    fn key(&self) -> Result<Option<Secret>> {
+        let (name, key) = (&self.key_name, self.credentials.resolve(&self.key_name)?);
+        if key.is_none() && self.require_key {
+            bail!("there is no API key. {}", self.credentials.describe(name)?.advice);
+        }
+        let is_sendable = |key: &Secret| key.expose().bytes().all(|byte| byte.is_ascii_graphic());
+        ensure!(key.as_ref().is_none_or(is_sendable), "{name} has a space or a character that no key has");
+        Ok(key)
+    }
+
+    async fn send(&self, body: String) -> Result<Response, Failure> {
+        let key = self.key().map_err(|error| Failure::new("MISSING_CREDENTIAL", error))?;
+        let client = self.clients.get(&self.url).map_err(|error| Failure::new("ADAPTER", error))?;
+        let request = client.post(self.url.clone()).body(body).header(header::CONTENT_TYPE, "application/json");
+        let request = key.iter().fold(request, |request, key| request.bearer_auth(key.expose()));
+        let mut response = self.patiently(request.header(header::ACCEPT, "text/event-stream").send()).await?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        let body = self.patiently(tenon_http::read_head(&mut response, MAX_ERROR_BODY)).await.unwrap_or_default();
+        // Before it is shortened, which could leave half a key.
+        let body = self.redact(String::from_utf8_lossy(&body).into());
+        let mut failure = failure::classify(Some(status.as_u16()), &body);
+        if failure.code == "AUTH" {
+            failure.message += &format!(" (check {})", self.key_name);
+        }
+        Err(failure::with_headers(failure, response.headers()))
+    }
+
+    async fn patiently<T>(&self, step: impl Future<Output = reqwest::Result<T>>) -> Result<T, Failure> {
+        let server = || self.url.origin().ascii_serialization();
+        match timeout(self.idle, step).await {
+            Ok(Ok(done)) => Ok(done),
+            Ok(Err(error)) => {
+                let error = Error::from(error.without_url());
+                Err(Failure::new("TRANSPORT", format!("the connection to {} failed: {}", server(), error.root_cause())))
+            }
+            Err(_) => Err(Failure::new("TIMEOUT", format!("{} sent nothing for {:?}", server(), self.idle))),
+        }
+    }
+
+    /// Servers repeat keys in their errors.
+    fn redact(&self, text: String) -> String {
+        match self.credentials.redact(&text) {
+            Ok(clean) => clean.unwrap_or(text),
+            Err(_) => "the cause is withheld, since it could not be checked for keys".into(),
+        }
+    }
+}
+
+impl Exchange {
+    async fn next(&mut self) -> Option<Result<Chunk>> {
+        while self.decoder.ready.is_empty() && !self.decoder.has_ended {
+            if let Err(failure) = self.read().await {
+                self.decoder.fail(failure);
+            }
+        }
+        Some(Ok(match self.decoder.ready.pop_front()? {
+            Chunk::Failed(failure) => {
+                Chunk::Failed(Failure { message: self.endpoint.redact(failure.message), ..failure })
+            }
+            Chunk::Finish(finish) => {
+                if let Some(mut response) = self.response.take() {
+                    tokio::spawn(timeout(LINGER, async move { while let Ok(Some(_)) = response.chunk().await {} }));
+                }
+                Chunk::Finish(finish)
+            }
+            chunk => chunk,
+        }))
+    }
+
+    async fn read(&mut self) -> Result<(), Failure> {
+        let Some(response) = &mut self.response else {
+            self.response = Some(self.endpoint.send(self.unsent.take().unwrap_or_default()).await?);
+            return Ok(());
+        };
+        match self.endpoint.patiently(response.chunk()).await? {
+            Some(bytes) => self.decoder.push(&bytes),
+            None => self.decoder.close(),
+        }
+        Ok(())
+    }
+}

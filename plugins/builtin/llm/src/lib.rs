@@ -1,0 +1,84 @@
+//! Provides `llm`: it sends each request to the adapter of its provider.
+
+use tenon_harness::llm::{Adapter, Chunk, Failure, LlmService, Model, ModelSettings, Request};
+use tenon_harness::prelude::*;
+use tenon_sdk::futures_lite::stream;
+
+const DEFAULT_PROVIDER: &str = "deepseek";
+
+#[tenon_sdk::plugin(name = "llm", provides(Llm))]
+fn apply(ctx: Context, adapters: Registry<Adapter>, Config(mut defaults): Config<ModelSettings>) -> Result<()> {
+    if defaults.provider.is_empty() {
+        defaults.provider = DEFAULT_PROVIDER.into();
+    }
+    Llm::provide(&ctx, Router { ctx: ctx.clone(), adapters, defaults }).map(drop)
+}
+
+#[derive(Clone)]
+struct Router {
+    ctx: Context,
+    adapters: Registry<Adapter>,
+    defaults: ModelSettings,
+}
+
+impl Router {
+    async fn dispatch(self, request: Request) -> Result<Stream<Chunk>> {
+        let provider = &request.header.settings.provider;
+        let Some(adapter) = self.adapters.get(provider)? else {
+            let known = Vec::from_iter(self.adapters.entries()?.into_iter().map(|adapter| adapter.key)).join(", ");
+            let cause =
+                format!("no adapter has the provider `{provider}` (there are: {known}); see the config of `llm`");
+            return Ok(Stream::iter([Chunk::Failed(Failure::new("NO_ADAPTER", cause))]));
+        };
+        adapter.stream.call_async(request).await
+    }
+}
+
+impl LlmService for Router {
+    fn resolve(&self, mut settings: ModelSettings) -> Result<ModelSettings> {
+        let defaults = self.defaults.clone();
+        // The defaults were chosen for their provider, and may mean nothing to another.
+        if settings.provider.is_empty() || settings.provider == defaults.provider {
+            settings = ModelSettings {
+                provider: defaults.provider,
+                model: if settings.model.is_empty() { defaults.model } else { settings.model },
+                reasoning_effort: settings.reasoning_effort.or(defaults.reasoning_effort),
+                temperature: settings.temperature.or(defaults.temperature),
+                max_tokens: settings.max_tokens.or(defaults.max_tokens),
+                stop: if settings.stop.is_empty() { defaults.stop } else { settings.stop },
+            };
+        }
+        if settings.model.is_empty()
+            && let Some(adapter) = self.adapters.get(&settings.provider)?
+            && let Some(first) = adapter.models.first()
+        {
+            settings.model = first.id.clone();
+        }
+        Ok(settings)
+    }
+
+    fn models(&self) -> Result<Vec<Model>> {
+        Ok(self.adapters.entries()?.into_iter().flat_map(|adapter| adapter.value.models).collect())
+    }
+
+    async fn stream(&self, mut request: Request) -> Result<Stream<Chunk>> {
+        request.header.settings = self.resolve(request.header.settings)?;
+        let (router, agent) = (self.clone(), request.history.as_ref().map(|history| &history.agent));
+        let started = Agent::view(agent, &self.ctx)?.waterfall(&request, |request| router.dispatch(request)).await;
+        Ok(with_one_end(started.unwrap_or_else(|error| Stream::new(stream::once(Err(error))))))
+    }
+}
+
+/// However an adapter ends, its reader sees exactly one `Finish` or `Failed`.
+fn with_one_end(chunks: Stream<Chunk>) -> Stream<Chunk> {
+    Stream::new(stream::unfold(Some(chunks), async |chunks: Option<Stream<Chunk>>| {
+        let mut chunks = chunks?;
+        let chunk = match chunks.next().await {
+            Some(Ok(chunk)) => chunk,
+            Some(Err(error)) => Chunk::Failed(Failure::new("ADAPTER", error)),
+            None => Chunk::Failed(Failure::new("STREAM_CLOSED", "the reply ended before it was complete")),
+        };
+        let is_last = matches!(chunk, Chunk::Finish(_) | Chunk::Failed(_));
+        Some((Ok(chunk), (!is_last).then_some(chunks)))
+    }))
+}

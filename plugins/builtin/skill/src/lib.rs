@@ -1,0 +1,54 @@
+//! Provides `skills`: the skills of all providers as one catalogue.
+
+use std::cmp::Reverse;
+use tenon_harness::prelude::*;
+use tenon_harness::skill::{SkillInfo, SkillProvider, SkillsService, is_skill_name};
+use tenon_sdk::{Entries, Found};
+
+#[tenon_sdk::plugin(name = "skill", provides(Skills))]
+fn apply(ctx: Context) -> Result<()> {
+    Skills::provide(&ctx, Service(ctx.clone())).map(drop)
+}
+
+struct Service(Context);
+
+impl Service {
+    fn providers(&self, agent: &Option<Agent>) -> Result<Entries<SkillProvider>> {
+        Agent::view(agent.as_ref(), &self.0)?.registry()?.entries()
+    }
+}
+
+/// The winner for each name, by name. With `partial`, a provider that fails is passed over.
+async fn winners<'a>(
+    providers: &'a [Found<SkillProvider>],
+    agent: &Option<Agent>,
+    partial: bool,
+) -> Result<Vec<(SkillInfo, &'a Found<SkillProvider>)>> {
+    let mut all = Vec::new();
+    for provider in providers {
+        let listed = provider.list.call_async(agent.clone()).await;
+        match listed.with_context(|| format!("the skill provider `{}` failed", provider.key)) {
+            Ok(listed) => all.extend(listed.into_iter().map(|skill| (skill, provider))),
+            Err(error) if partial => warn!("{error:#}"),
+            Err(error) => return Err(error),
+        }
+    }
+    all.retain(|(skill, _)| is_skill_name(&skill.name));
+    all.sort_by_cached_key(|(skill, provider)| (skill.name.clone(), Reverse(provider.tag.len()), skill.rank));
+    all.dedup_by(|later, earlier| later.0.name == earlier.0.name);
+    Ok(all)
+}
+
+impl SkillsService for Service {
+    async fn list(&self, agent: Option<Agent>) -> Result<Vec<SkillInfo>> {
+        let providers = self.providers(&agent)?;
+        Ok(winners(&providers, &agent, false).await?.into_iter().map(|(skill, _)| skill).collect())
+    }
+
+    async fn get(&self, agent: Option<Agent>, name: String) -> Result<Option<Skill>> {
+        let providers = self.providers(&agent)?;
+        let found = winners(&providers, &agent, true).await?.into_iter().find(|(skill, _)| skill.name == name);
+        let Some((skill, provider)) = found else { return Ok(None) };
+        provider.get.call_async(skill).await.map(Some)
+    }
+}

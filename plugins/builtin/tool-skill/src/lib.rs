@@ -1,0 +1,84 @@
+//! Shows the model the catalogue of skills, and loads one for the `skill` tool or for `/name` in a prompt.
+
+use tenon_harness::agent::{Admission, PreStep};
+use tenon_harness::prelude::*;
+use tenon_harness::prompt::{Fact, Situation};
+use tenon_harness::skill::{SkillInfo, is_skill_name};
+
+const TOOL: &str = "skill";
+const MAX_DESCRIPTION: usize = 500;
+
+/// Load the instructions of one of the available skills. Do so before a task that the skill is for.
+#[derive(Deserialize, JsonSchema)]
+struct Load {
+    /// The skill's name, as the catalogue has it.
+    name: String,
+}
+
+#[tenon_sdk::plugin(name = "tool-skill", intercepts(PreStep))]
+fn apply(ctx: Context, tools: Tools, skills: Skills, facts: Registry<Fact>) -> Result<()> {
+    let (for_tool, for_catalogue) = (skills.clone(), skills.clone());
+    let tool = Tool::with_call(TOOL, async move |Load { name }, call: Call| {
+        ensure!(is_skill_name(&name), "{name:?} is no skill name; names are lower-case words joined by `-`");
+        let skill = for_tool.get(call.agent.clone(), name.clone()).await?;
+        let skill = skill.with_context(|| format!("there is no skill `{name}`"))?;
+        ensure!(skill.info.model_invocable, "only the user can load the skill `{name}`");
+        Ok(content(&skill))
+    });
+    tools.register(tool.parallel().never_spill().call_card(|load| Card::titled(format!("Skill {}", load.name))))?;
+
+    let text = Callback::new_async(async move |Situation { agent, tools }| {
+        let has_tool = tools.iter().any(|tool| tool == TOOL);
+        Ok(if has_tool { catalogue(&for_catalogue.list(Some(agent)).await?) } else { None })
+    });
+    let when_gone = "<system-reminder>\nNo skills are available any more.\n</system-reminder>";
+    facts.add("skill-catalog", Fact { text, when_gone: Some(when_gone.into()) })?;
+
+    ctx.intercept(async move |step: PreStep, next: Next<PreStep>| {
+        let mut admission = next.run(&step).await?;
+        if let Admission::Enter(input) = &mut admission {
+            for name in mentions(input) {
+                let skill = skills.get(Some(step.agent.clone()), name).await?.filter(|skill| skill.info.user_invocable);
+                input.extend(skill.map(|skill| Message::context("skill", content(&skill))));
+            }
+        }
+        Ok(admission)
+    })?;
+    Ok(())
+}
+
+/// Each `/name` that the user typed as a word of its own, once.
+fn mentions(input: &[Message]) -> Vec<String> {
+    let mut names = Vec::<String>::new();
+    for text in input.iter().filter(|message| message.is_from_user()).map(Message::text) {
+        for name in text.split_whitespace().filter_map(|word| word.strip_prefix('/')) {
+            if is_skill_name(name) && !names.iter().any(|known| known == name) {
+                names.push(name.into());
+            }
+        }
+    }
+    names
+}
+
+fn catalogue(skills: &[SkillInfo]) -> Option<String> {
+    let line = |skill: &SkillInfo| {
+        let words = Vec::from_iter(skill.description.split_whitespace()).join(" ");
+        let description = String::from_iter(words.chars().take(MAX_DESCRIPTION)).replace('<', "&lt;");
+        format!("- {}: {description}\n", skill.name)
+    };
+    let lines = String::from_iter(skills.iter().filter(|skill| skill.model_invocable).map(line));
+    let lead = "When a task matches a skill, first load it with the `skill` tool. This list replaces any earlier one.";
+    (!lines.is_empty()).then(|| {
+        format!("<system-reminder>\n{lead}\n<available_skills>\n{lines}</available_skills>\n</system-reminder>")
+    })
+}
+
+fn content(Skill { info, content, resources }: &Skill) -> String {
+    let base = |folder: &std::path::PathBuf| {
+        format!("<skill_resources>Base directory: {}</skill_resources>\n", folder.display())
+    };
+    let (name, resources) = (&info.name, resources.as_ref().map(base).unwrap_or_default());
+    format!(
+        "<skill_content name=\"{name}\">\n{resources}<skill_instructions>\n{content}\n</skill_instructions>\n</skill_content>"
+    )
+}
