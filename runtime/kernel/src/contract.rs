@@ -3,8 +3,11 @@
 //! A contract is JSON; `docs/abi.md` has its shape. Two builds of one definition have the same text, which is all that
 //! is usually compared.
 
-use serde_json::{Map, Value};
-use std::collections::{BTreeSet, HashSet};
+mod flow;
+mod shape;
+
+use flow::Flow;
+use serde_json::Value;
 use std::sync::OnceLock;
 
 /// One side's description of a service.
@@ -92,137 +95,10 @@ fn compare_method((used, call): Side<'_>, (offered, served): Side<'_>) -> Result
     Flow::new(offered, used, ["provider", "consumer"]).fits(&served["result"], &call["result"], "result")
 }
 
-/// Data that one side writes and the other reads, each by its JSON Schema.
-struct Flow<'a> {
-    written_in: &'a Value,
-    read_in: &'a Value,
-    sides: [&'static str; 2],
-    /// Pairs under comparison. Meeting one again means that the types are recursive.
-    open: HashSet<(*const Value, *const Value)>,
-}
-
-impl<'a> Flow<'a> {
-    fn new(written_in: &'a Value, read_in: &'a Value, sides: [&'static str; 2]) -> Self {
-        Self { written_in, read_in, sides, open: HashSet::new() }
-    }
-
-    fn fits(&mut self, written: &'a Value, read: &'a Value, path: &str) -> Result<(), String> {
-        let (written, read) = (resolve(self.written_in, written), resolve(self.read_in, read));
-        if !self.open.insert((written, read)) {
-            return Ok(());
-        }
-        let outcome = self.compare(written, read, path);
-        if outcome.is_err() {
-            self.open.remove(&(written as *const _, read as *const _));
-        }
-        outcome
-    }
-
-    fn compare(&mut self, written: &'a Value, read: &'a Value, path: &str) -> Result<(), String> {
-        if let Some(choices) = choices(written) {
-            return choices.iter().try_for_each(|choice| self.fits(choice, read, path));
-        }
-        let [writer, reader] = self.sides;
-        if let Some(value) = values(written).find(|value| !accepts(self.read_in, read, value)) {
-            return Err(format!("the {writer} may send {value} as `{path}`, which the {reader} does not know"));
-        }
-        if values(written).next().is_some() {
-            return Ok(());
-        }
-        if let Some(choices) = choices(read) {
-            let mut causes: Vec<_> = choices.iter().map(|choice| self.fits(written, choice, path)).collect();
-            return if causes.iter().any(Result::is_ok) || causes.is_empty() { Ok(()) } else { causes.swap_remove(0) };
-        }
-        let (given, taken) = (types(written), types(read));
-        let is_taken = |kind: &&str| taken.contains(kind) || (*kind == "integer" && taken.contains("number"));
-        if !taken.is_empty() && (!given.iter().all(is_taken) || narrows(written, read)) {
-            let (given, taken) = (type_name(written), type_name(read));
-            return Err(format!("`{path}` is {given} for the {writer} and {taken} for the {reader}"));
-        }
-        self.compare_members(written, read, path)
-    }
-
-    fn compare_members(&mut self, written: &'a Value, read: &'a Value, path: &str) -> Result<(), String> {
-        let [writer, reader] = self.sides;
-        let inner = |field: &str| if path.is_empty() { field.to_owned() } else { format!("{path}.{field}") };
-        let sent = written["properties"].as_object();
-        if types(written).contains("object") {
-            let required = read["required"].as_array().into_iter().flatten().map(text);
-            if let Some(field) = required.into_iter().find(|field| !sent.is_some_and(|sent| sent.contains_key(*field)))
-            {
-                return Err(format!("the {reader} requires `{}`, which the {writer} does not send", inner(field)));
-            }
-        }
-        for (field, schema) in sent.map(Map::iter).into_iter().flatten() {
-            match read["properties"].get(field) {
-                Some(expected) => self.fits(schema, expected, &inner(field))?,
-                None if read["additionalProperties"] == false => {
-                    return Err(format!("the {writer} sends `{}`, which the {reader} refuses", inner(field)));
-                }
-                None => {}
-            }
-        }
-        for part in ["items", "additionalProperties", "stream"] {
-            if let (Some(schema), Some(expected)) = (written.get(part), read.get(part)) {
-                self.fits(schema, expected, &format!("{path}[]"))?;
-            }
-        }
-        let tuple = |schema: &'a Value| schema["prefixItems"].as_array().into_iter().flatten();
-        tuple(written)
-            .zip(tuple(read))
-            .enumerate()
-            .try_for_each(|(n, (schema, expected))| self.fits(schema, expected, &inner(&n.to_string())))
-    }
-}
-
-fn resolve<'a>(root: &'a Value, schema: &'a Value) -> &'a Value {
-    schema["$ref"].as_str().and_then(|target| root.pointer(target.strip_prefix('#')?)).unwrap_or(schema)
-}
-
-fn choices(schema: &Value) -> Option<&Vec<Value>> {
-    schema["anyOf"].as_array().or(schema["oneOf"].as_array())
-}
-
-/// The values of a schema that lists them.
-fn values(schema: &Value) -> impl Iterator<Item = &Value> {
-    schema["enum"].as_array().into_iter().flatten().chain(schema.get("const"))
-}
-
-fn accepts(root: &Value, schema: &Value, value: &Value) -> bool {
-    let schema = resolve(root, schema);
-    match choices(schema) {
-        Some(choices) => choices.iter().any(|choice| accepts(root, choice, value)),
-        None if values(schema).next().is_some() => values(schema).any(|known| known == value),
-        None => !value.is_string() || types(schema).is_empty() || types(schema).contains("string"),
-    }
-}
-
-fn types(schema: &Value) -> BTreeSet<&str> {
-    schema["type"].as_array().into_iter().flatten().chain([&schema["type"]]).filter_map(Value::as_str).collect()
-}
-
-fn type_name(schema: &Value) -> String {
-    let name = Vec::from_iter(types(schema)).join(" or ");
-    schema["format"].as_str().map_or(name.clone(), |format| format!("{name} ({format})"))
-}
-
-/// Whether some integer of the written width does not fit the read one.
-fn narrows(written: &Value, read: &Value) -> bool {
-    let width = |schema: &Value| {
-        let format = schema["format"].as_str()?;
-        let bits = format.trim_start_matches('u').strip_prefix("int")?;
-        Some((!format.starts_with('u'), bits.parse::<u32>().unwrap_or(64)))
-    };
-    let (Some((given_signed, given_bits)), Some((taken_signed, taken_bits))) = (width(written), width(read)) else {
-        return false;
-    };
-    (given_signed && !taken_signed) || given_bits + u32::from(taken_signed && !given_signed) > taken_bits
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use serde_json::json;
+    use serde_json::{Map, json};
 
     fn service(version: &str, methods: Value) -> Contract {
         Contract::new(json!({"name": "shop", "version": version, "methods": methods}).to_string(), false)

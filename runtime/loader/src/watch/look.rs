@@ -3,11 +3,10 @@
 use super::subscriptions::Subscriptions;
 use crate::file::is_library_name;
 use crate::route::Route;
+use crate::signature::signature_path;
 use std::fs::Metadata;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
-
-pub(super) const SIGNATURE_EXTENSION: &str = "minisig";
 
 /// The ways to a file and to its signature.
 pub(super) struct Look {
@@ -18,9 +17,7 @@ pub(super) struct Look {
 impl Look {
     pub fn at(path: &Path, subscriptions: &mut Subscriptions) -> Self {
         let file = subscriptions.follow(path);
-        let mut signature = path.as_os_str().to_owned();
-        signature.push(format!(".{SIGNATURE_EXTENSION}"));
-        let signature = PathBuf::from(signature);
+        let signature = signature_path(path);
         let is_signed = is_library_name(path) && signature.symlink_metadata().is_ok();
         Self { file, signature: is_signed.then(|| subscriptions.follow(&signature)) }
     }

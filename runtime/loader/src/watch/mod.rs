@@ -19,6 +19,8 @@ use tracker::Tracker;
 
 /// How long a file must be absent to count as removed. Cargo and `install` delete a file before they write it.
 pub const REMOVAL_DELAY: Duration = Duration::from_millis(250);
+/// How long a library and its signature wait for each other; see [`Watcher::await_signatures`].
+pub const SIGNATURE_DELAY: Duration = Duration::from_secs(3);
 /// The most events that go into one batch, so that a flood of them cannot starve it.
 const MAX_BATCH: usize = 16 * 1024;
 
@@ -91,6 +93,12 @@ impl Watcher {
         let thread =
             thread::Builder::new().name("tenon-watch".into()).spawn(move || run(&shared, &inbox, on_changes))?;
         Ok(Self { tracker, messages, thread: Some(thread) })
+    }
+
+    /// Holds back the change of a library for as long as `lacks_signature` says so, up to [`SIGNATURE_DELAY`].
+    pub fn await_signatures(self, lacks_signature: impl Fn(&Path) -> bool + Send + 'static) -> Self {
+        self.tracker.lock().lacks_signature = Box::new(lacks_signature);
+        self
     }
 
     /// Replaces what is watched, and returns all its files, sorted. The callback may call this.

@@ -1,9 +1,10 @@
 //! Which files there are, which need a look, and what has been reported of each.
 
-use super::look::{Look, SIGNATURE_EXTENSION};
+use super::look::Look;
 use super::subscriptions::Subscriptions;
-use super::{Change, REMOVAL_DELAY, Targets};
+use super::{Change, REMOVAL_DELAY, SIGNATURE_DELAY, Targets};
 use crate::file::is_library_name;
+use crate::signature::SIGNATURE_EXTENSION;
 use notify::event::{AccessKind, AccessMode, EventKind, ModifyKind};
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs;
@@ -19,7 +20,10 @@ const LONG_QUIET: Duration = Duration::from_millis(if cfg!(target_os = "linux") 
 const FIRST_RECHECK: Duration = Duration::from_micros(100);
 const LONGEST_RECHECK: Duration = Duration::from_secs(1);
 
+type LacksSignature = dyn Fn(&Path) -> bool + Send;
+
 pub(super) struct Tracker {
+    pub lacks_signature: Box<LacksSignature>,
     subscriptions: Subscriptions,
     targets: Targets,
     files: BTreeMap<PathBuf, Tracked>,
@@ -41,6 +45,8 @@ struct Tracked {
     /// When it was last written to, if no close has followed.
     written_at: Option<Instant>,
     recheck: Duration,
+    /// Its fingerprint while it has been waiting for a signature, and when that wait ends.
+    unsigned: Option<(u64, Instant)>,
     /// There is nothing of its name, and nothing left to report.
     gone: bool,
 }
@@ -48,7 +54,7 @@ struct Tracked {
 impl Tracker {
     pub fn new(subscriptions: Subscriptions) -> Self {
         let (targets, files, listed, ways) = Default::default();
-        Self { subscriptions, targets, files, listed, ways, rescan_at: None }
+        Self { lacks_signature: Box::new(|_| false), subscriptions, targets, files, listed, ways, rescan_at: None }
     }
 
     pub fn retarget(&mut self, targets: Targets) -> Vec<PathBuf> {
@@ -110,7 +116,12 @@ impl Tracker {
         let mut changes = Vec::new();
         self.files.retain(|path, file| {
             if file.look_at.is_some_and(|at| at <= now) {
-                changes.extend(file.settle(path, &Look::at(path, &mut self.subscriptions), now));
+                changes.extend(file.settle(
+                    path,
+                    &Look::at(path, &mut self.subscriptions),
+                    now,
+                    &*self.lacks_signature,
+                ));
             }
             !file.gone || self.targets.files.contains(path)
         });
@@ -184,7 +195,7 @@ impl Tracked {
         (self.look_at, self.recheck) = (Some(now), Duration::ZERO);
     }
 
-    fn settle(&mut self, path: &Path, look: &Look, now: Instant) -> Option<Change> {
+    fn settle(&mut self, path: &Path, look: &Look, now: Instant, lacks_signature: &LacksSignature) -> Option<Change> {
         (self.places, self.look_at, self.gone) = (look.places(), None, false);
         let Some(fingerprint) = look.fingerprint() else {
             let removal = *self.absent_since.get_or_insert(now) + REMOVAL_DELAY;
@@ -199,12 +210,23 @@ impl Tracked {
         if self.reported == Some(fingerprint) {
             return None;
         }
-        self.look_at = self.wait_for_writer(look, now);
+        self.look_at =
+            self.wait_for_writer(look, now).or_else(|| self.wait_for_signature(path, fingerprint, lacks_signature));
         if self.look_at.is_some() {
             return None;
         }
-        (self.reported, self.written_at) = (Some(fingerprint), None);
+        (self.reported, self.written_at, self.unsigned) = (Some(fingerprint), None, None);
         Some(Change::Changed(path.to_owned()))
+    }
+
+    /// When to look again, if the rest of a library and its signature may be on its way.
+    fn wait_for_signature(&mut self, path: &Path, fingerprint: u64, lacks: &LacksSignature) -> Option<Instant> {
+        if !is_library_name(path) || !lacks(path) {
+            return None;
+        }
+        self.unsigned.take_if(|(known, _)| *known != fingerprint);
+        let (_, until) = *self.unsigned.get_or_insert_with(|| (fingerprint, Instant::now() + SIGNATURE_DELAY));
+        (Instant::now() < until).then_some(until)
     }
 
     /// When to look again, if the file may not be complete.
