@@ -3,7 +3,7 @@
 use crate::method::{Argument, Method, Passing, wrapped_in};
 use crate::parse_name;
 use proc_macro2::TokenStream;
-use quote::{ToTokens, format_ident, quote, quote_spanned};
+use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::parse::Parser;
 use syn::spanned::Spanned;
@@ -93,24 +93,21 @@ pub fn expand(options: TokenStream, definition: TokenStream) -> Result<TokenStre
 
             struct __Provider<T>(T);
 
-            impl<T: #ident> __Provider<T> {
-                #[inline(never)]
-                fn by_name<'a>(&'a self, __call: __sdk::Incoming<'a>) -> __sdk::Answer {
+            impl<T: #ident> __sdk::Handler for __Provider<T> {
+                const FLAGS: u64 = __sdk::abi::Object::SELECTORS;
+
+                fn handle<'a>(&'a self, __call: __sdk::Incoming<'a>) -> __sdk::Answer {
                     match __call.method() {
                         #(#named)*
                         _ => __call.unknown(),
                     }
                 }
-            }
-
-            impl<T: #ident> __sdk::Handler for __Provider<T> {
-                const FLAGS: u64 = __sdk::abi::Object::SELECTORS;
 
                 #[inline(always)]
-                fn handle<'a>(&'a self, __call: __sdk::Incoming<'a>) -> __sdk::Answer {
+                fn enter<'a>(&'a self, __call: __sdk::Incoming<'a>) -> __sdk::Answer {
                     match __call.selector() {
                         #(#selected)*
-                        0 => self.by_name(__call),
+                        0 => __call.guarded(|__call| self.handle(__call)),
                         _ => __call.by_name(),
                     }
                 }
@@ -270,16 +267,12 @@ fn answer(method: &Method, selected: bool) -> TokenStream {
         (true, later, _) => quote!(__call.#later(#name, async move { #result })),
         (false, _, answer) => quote!(let __result = #result; __call.#answer(__result)),
     };
-    let pattern = match selected {
-        true => selector_ident(method).into_token_stream(),
-        false => syn::LitByteStr::new(name.as_bytes(), ident.span()).into_token_stream(),
-    };
-    quote! {
-        #pattern => {
-            #decode
-            #(#lent)*
-            #(let #callers = __call.caller();)*
-            #reply
-        }
-    }
+    let body = quote!({
+        #decode
+        #(#lent)*
+        #(let #callers = __call.caller();)*
+        #reply
+    });
+    let (selector, name) = (selector_ident(method), syn::LitByteStr::new(name.as_bytes(), ident.span()));
+    if selected { quote!(#selector => __call.guarded(move |__call| #body),) } else { quote!(#name => #body) }
 }

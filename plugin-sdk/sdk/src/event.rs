@@ -97,29 +97,38 @@ impl Context {
     }
 
     #[inline]
-    async fn dispatch<E: Event>(&self, event: &E, default: Option<&Handle>) -> Result<E::Output> {
-        self.call_async(self.route::<E>()?, &Method::CALL, &Encoded::new(Some(self), event)?, default).await
+    fn dispatch<E: Event>(&self, event: &E) -> Result<E::Output> {
+        let mut args = Encoded::default();
+        args.write_owned(Some(self), event)?;
+        self.call_encoded(self.route::<E>()?, &Method::CALL, &args)
+    }
+
+    #[inline]
+    async fn dispatch_async<E: Event>(&self, to: &Handle, event: &E, default: Option<&Handle>) -> Result<E::Output> {
+        let mut args = Encoded::default();
+        args.write_owned(Some(self), event)?;
+        self.call_async(to, &Method::CALL, &args, default).await
     }
 
     /// Dispatches an emit event.
     #[inline]
     pub fn emit<E: Event<Mode = mode::Emit>>(&self, event: &E) -> Result<E::Output> {
-        self.call(self.route::<E>()?, &Method::CALL, event)
+        self.dispatch(event)
     }
 
     /// Dispatches a bail event, and returns the first answer.
     pub fn bail<E: Event<Mode = mode::Bail>>(&self, event: &E) -> Result<E::Output> {
-        self.call(self.route::<E>()?, &Method::CALL, event)
+        self.dispatch(event)
     }
 
     /// Dispatches a parallel event.
     pub async fn parallel<E: Event<Mode = mode::Parallel>>(&self, event: &E) -> Result<E::Output> {
-        self.dispatch(event, None).await
+        self.dispatch_async(self.route::<E>()?, event, None).await
     }
 
     /// Dispatches a serial event, and returns the first answer.
     pub async fn serial<E: Event<Mode = mode::Serial>>(&self, event: &E) -> Result<E::Output> {
-        self.dispatch(event, None).await
+        self.dispatch_async(self.route::<E>()?, event, None).await
     }
 
     /// Dispatches a waterfall, which ends in `default`. It fails while a plugin that declares it is not active.
@@ -134,7 +143,7 @@ impl Context {
     {
         let default = Once::new(default);
         let innermost = AsyncListener(move |event| default.take().map(|default| default(event)), PhantomData);
-        self.dispatch(event, Some(&self.export("the default of", E::NAME, innermost)?)).await
+        self.dispatch_async(self.route::<E>()?, event, Some(&self.export("the default of", E::NAME, innermost)?)).await
     }
 
     /// Listens to an emit or bail event.
@@ -247,7 +256,7 @@ impl<E: Event> Next<E> {
     /// Runs the rest with `event`, which may differ from the one that this listener got.
     #[inline]
     pub async fn run(self, event: &E) -> Result<E::Output> {
-        self.0.call_async(&Method::CALL, &self.0.encode(event)?).await
+        self.0.context.dispatch_async(&self.0.handle, event, None).await
     }
 }
 

@@ -51,26 +51,9 @@ impl Launch {
                 && let Some(direct) = target.direct
             {
                 let status = (direct.call)(direct.data, self.call, self.reply, ptr::null(), self.context);
-                return if status == Status::PENDING { self.block_on_provider(&target) } else { status };
+                return if status == Status::PENDING { block_on_provider(self.target, self.call, self.reply, self.context, &target) } else { status };
             }
-            self.block_slowly()
-        }
-    }
-
-    #[cold]
-    unsafe fn block_on_provider(self, target: &Target) -> Status {
-        // SAFETY: as in `block`.
-        unsafe { self.block_on(self.progress_of(Status::PENDING, target)) }
-    }
-
-    #[inline(never)]
-    unsafe fn block_slowly(self) -> Status {
-        // SAFETY: as in `block`.
-        unsafe {
-            match self.start(Waker::noop()) {
-                Progress::Ended(status) => status,
-                progress => self.block_on(progress),
-            }
+            block_slowly(self.target, self.call, self.reply, self.context)
         }
     }
 
@@ -93,7 +76,7 @@ impl Launch {
     }
 
     /// For a caller with a waker.
-    #[inline(never)]
+    #[inline(always)]
     pub unsafe fn begin(self, waker: *const abi::Waker) -> Status {
         // SAFETY: the caller of `Host::call` vouches for every pointer, and that the context is its library's.
         unsafe {
@@ -216,6 +199,28 @@ impl Launch {
             };
             let rest = Rest::Direct(ForeignFuture::borrowing_object(future));
             Progress::Running(Flight { rest, hold: Hold::Snapshot(target.snapshot.clone()) })
+        }
+    }
+}
+
+// These two take a launch in pieces, so that the direct call can leave it in registers.
+
+#[cold]
+#[inline(never)]
+unsafe fn block_on_provider(target: *const abi::Handle, call: *mut abi::Call, reply: *mut abi::Reply, context: *const abi::Handle, provider: &Target) -> Status {
+    let launch = Launch { target, call, reply, context };
+    // SAFETY: as in `block`.
+    unsafe { launch.block_on(launch.progress_of(Status::PENDING, provider)) }
+}
+
+#[inline(never)]
+unsafe extern "C" fn block_slowly(target: *const abi::Handle, call: *mut abi::Call, reply: *mut abi::Reply, context: *const abi::Handle) -> Status {
+    let launch = Launch { target, call, reply, context };
+    // SAFETY: as in `block`.
+    unsafe {
+        match launch.start(Waker::noop()) {
+            Progress::Ended(status) => status,
+            progress => launch.block_on(progress),
         }
     }
 }

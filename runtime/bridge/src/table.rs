@@ -35,9 +35,19 @@ unsafe extern "C" fn call(
     waker: *const abi::Waker,
     context: *const abi::Handle,
 ) -> Status {
-    let launch = Launch { target, call, reply, context };
+    #[inline(never)]
+    unsafe extern "C" fn begin(
+        target: *const abi::Handle,
+        call: *mut abi::Call,
+        reply: *mut abi::Reply,
+        waker: *const abi::Waker,
+        context: *const abi::Handle,
+    ) -> Status {
+        // SAFETY: as below.
+        unsafe { Launch { target, call, reply, context }.begin(waker) }
+    }
     // SAFETY: the plugin vouches for the arguments.
-    unsafe { if waker.is_null() { launch.block() } else { launch.begin(waker) } }
+    unsafe { if waker.is_null() { Launch { target, call, reply, context }.block() } else { begin(target, call, reply, waker, context) } }
 }
 
 unsafe extern "C" fn export(context: *const abi::Handle, raw: *const abi::Object) -> *const abi::Handle {

@@ -56,7 +56,7 @@ pub fn ambient_context() -> Result<Context, &'static str> {
 /// An encoded value.
 #[derive(Default)]
 pub struct Encoded {
-    bytes: SmallVec<[u8; 96]>,
+    bytes: SmallVec<[u8; 64]>,
     handles: Vec<Handle>,
 }
 
@@ -72,16 +72,29 @@ impl Encoded {
     #[inline]
     pub(crate) fn write<T: Serialize + ?Sized>(&mut self, context: Option<&Context>, value: &T) -> Result<()> {
         let sent = RefCell::default();
-        let mut writer = rmp_serde::Serializer::new(Writer(&mut self.bytes)).with_struct_map().with_human_readable();
-        let written = Ambient { context, received: &[], sent: Some(&sent) }.during(|| value.serialize(&mut writer));
-        written.map_err(|cause| error(ErrorKind::Invalid, cause))?;
-        if *self.bytes == [NIL] {
-            self.bytes.clear();
-        }
+        Ambient { context, received: &[], sent: Some(&sent) }.during(|| self.write_bytes(value))?;
         self.handles = sent.into_inner();
         Ok(())
     }
 
+    /// For a type that owns all that is in it. If it needs no dropping it holds no handle, which saves a visit to the
+    /// thread-local; in a library that costs as much as the rest of a call.
+    #[inline(always)]
+    pub(crate) fn write_owned<T: Serialize>(&mut self, context: Option<&Context>, value: &T) -> Result<()> {
+        if std::mem::needs_drop::<T>() { self.write(context, value) } else { self.write_bytes(value) }
+    }
+
+    #[inline(always)]
+    fn write_bytes<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
+        let mut writer = rmp_serde::Serializer::new(Writer(&mut self.bytes)).with_struct_map().with_human_readable();
+        value.serialize(&mut writer).map_err(|cause| error(ErrorKind::Invalid, cause))?;
+        if *self.bytes == [NIL] {
+            self.bytes.clear();
+        }
+        Ok(())
+    }
+
+    #[inline]
     pub(crate) fn bytes(&self) -> &[u8] {
         &self.bytes
     }
@@ -97,7 +110,7 @@ impl Encoded {
 }
 
 /// Most writes are one marker byte, for which `SmallVec`'s own `Write` is slow.
-struct Writer<'a>(&'a mut SmallVec<[u8; 96]>);
+struct Writer<'a>(&'a mut SmallVec<[u8; 64]>);
 
 impl std::io::Write for Writer<'_> {
     #[inline]

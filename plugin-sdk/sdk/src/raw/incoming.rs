@@ -22,6 +22,11 @@ pub trait Handler: Send + Sync + 'static {
     const FLAGS: u64 = 0;
     /// Answers one call.
     fn handle<'a>(&'a self, call: Incoming<'a>) -> Answer;
+    /// Where a call arrives. Whatever can panic must be inside [`Incoming::guarded`].
+    #[inline(always)]
+    fn enter<'a>(&'a self, call: Incoming<'a>) -> Answer {
+        call.guarded(|call| self.handle(call))
+    }
 }
 
 /// Whose object it is, and what to call it in an error.
@@ -72,11 +77,7 @@ impl<H: Handler> Exported<H> {
     ) -> Status {
         // SAFETY: the host passes back the object's own data, and keeps it until its calls and futures have ended.
         let Self { origin, handler } = unsafe { &*data.cast::<Self>() };
-        let incoming = || Incoming { origin, call, reply, waker, caller };
-        match catch_unwind(AssertUnwindSafe(|| handler.handle(incoming()))) {
-            Ok(answer) => answer.0,
-            Err(payload) => incoming().panicked(payload).0,
-        }
+        handler.enter(Incoming { origin, call, reply, waker, caller }).0
     }
 
     unsafe extern "C" fn drop(data: *mut c_void) {
@@ -121,6 +122,28 @@ pub struct Incoming<'a> {
 }
 
 impl<'a> Incoming<'a> {
+    /// Answers with `answer`, or with its panic. Each use becomes a function of its own whose arguments fit in
+    /// registers, so a small method does not pay for the stack frame of a large one.
+    #[inline(always)]
+    pub fn guarded<F: FnOnce(Self) -> Answer>(self, answer: F) -> Answer {
+        #[inline(never)]
+        extern "C" fn apart<'a, F: FnOnce(Incoming<'a>) -> Answer>(
+            origin: &'a Origin,
+            call: *mut abi::Call,
+            reply: *mut abi::Reply,
+            waker: *const abi::Waker,
+            caller: *const abi::Handle,
+            answer: F,
+        ) -> Status {
+            let incoming = move || Incoming { origin, call, reply, waker, caller };
+            match catch_unwind(AssertUnwindSafe(move || answer(incoming()))) {
+                Ok(answer) => answer.0,
+                Err(payload) => incoming().panicked(payload).0,
+            }
+        }
+        Answer(apart(self.origin, self.call, self.reply, self.waker, self.caller, answer))
+    }
+
     #[inline(always)]
     fn raw_method(&self) -> &abi::Method {
         // SAFETY: the call and its method are valid while it is being answered.
@@ -291,7 +314,7 @@ impl<T: Serialize> Sender<T> for AsValue {
     unsafe fn send(origin: &Origin, reply: *mut abi::Reply, result: Result<T>) -> Status {
         let mut encoded = Encoded::default();
         // The result is dropped before anything is accepted, in case that panics.
-        let written = result.and_then(|value| encoded.write(origin.context.as_ref(), &value));
+        let written = result.and_then(|value| encoded.write_owned(origin.context.as_ref(), &value));
         // SAFETY: the caller vouches for `reply`, and `encoded` outlives `accept`.
         unsafe {
             match written {

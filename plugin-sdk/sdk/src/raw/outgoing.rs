@@ -156,30 +156,30 @@ impl Context {
         reply.finish(status)
     }
 
-    #[inline]
-    fn run<'a, T: DeserializeOwned>(
-        &'a self,
-        target: &'a Handle,
-        sent: Sent<'a>,
-    ) -> impl Future<Output = Option<Result<(T, u64)>>> + Send + 'a {
-        let mut running: Option<Running> = None;
-        std::future::poll_fn(move |cx| {
-            let mut reply = Receiver::new(self);
-            let status = abi::waker::lend(cx.waker(), |waker| match &running {
-                // SAFETY: `running` owns the future, and is cleared when the call ends.
-                Some(Running(future)) => unsafe { (future.as_ref().poll)(future.as_ptr(), reply.as_ptr(), waker) },
-                None => {
-                    let (status, future) = self.start(target, sent, &mut reply, waker);
-                    running = NonNull::new(future).filter(|_| status == Status::PENDING).map(Running);
-                    status
-                }
-            });
-            if status == Status::PENDING || status == Status::HELD {
-                return Poll::Pending;
+    /// The caller passes the same `sent` until the call has ended or `running` is dropped.
+    #[inline(always)]
+    fn poll<T: DeserializeOwned>(&self, target: &Handle, sent: Sent<'_>, running: &mut Option<Running>, waker: &Waker) -> Poll<Option<Result<(T, u64)>>> {
+        let mut reply = Receiver::new(self);
+        let status = abi::waker::lend(waker, |waker| match running {
+            // SAFETY: `running` owns the future, and is cleared when the call ends.
+            Some(Running(future)) => unsafe { (future.as_ref().poll)(future.as_ptr(), reply.as_ptr(), waker) },
+            None => {
+                let (status, future) = self.start(target, sent, &mut reply, waker);
+                *running = NonNull::new(future).filter(|_| status == Status::PENDING).map(Running);
+                status
             }
-            running = None;
-            Poll::Ready(reply.finish(status))
-        })
+        });
+        if status == Status::PENDING || status == Status::HELD {
+            return Poll::Pending;
+        }
+        *running = None;
+        Poll::Ready(reply.finish(status))
+    }
+
+    #[inline]
+    fn run<'a, T: DeserializeOwned>(&'a self, target: &'a Handle, sent: Sent<'a>) -> impl Future<Output = Option<Result<(T, u64)>>> + Send + 'a {
+        let mut running = None;
+        std::future::poll_fn(move |cx| self.poll(target, sent, &mut running, cx.waker()))
     }
 
     /// Calls by name and blocks until the call has ended.
@@ -192,19 +192,25 @@ impl Context {
     ) -> Result<T> {
         let mut encoded = Encoded::default();
         encoded.write(Some(self), args)?;
-        by_name(self.wait(target, Sent::named(method, &encoded, None)))
+        self.call_encoded(target, method, &encoded)
+    }
+
+    #[inline]
+    pub(crate) fn call_encoded<T: DeserializeOwned>(&self, target: &Handle, method: &Method, args: &Encoded) -> Result<T> {
+        by_name(self.wait(target, Sent::named(method, args, None)))
     }
 
     /// Calls by name.
     #[inline]
-    pub(crate) async fn call_async<T: DeserializeOwned>(
-        &self,
-        target: &Handle,
-        method: &Method,
-        args: &Encoded,
-        next: Option<&Handle>,
-    ) -> Result<T> {
-        by_name(self.run(target, Sent::named(method, args, next)).await)
+    pub(crate) fn call_async<'a, T: DeserializeOwned>(
+        &'a self,
+        target: &'a Handle,
+        method: &'a Method,
+        args: &'a Encoded,
+        next: Option<&'a Handle>,
+    ) -> impl Future<Output = Result<T>> + Send + 'a {
+        let mut running = None;
+        std::future::poll_fn(move |cx| self.poll(target, Sent::named(method, args, next), &mut running, cx.waker()).map(by_name))
     }
 
     /// Runs `step` as this fiber's own work, so that a swap can wait for it. `None` means that the fiber is gone.
