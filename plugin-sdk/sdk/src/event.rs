@@ -262,7 +262,7 @@ impl<E: Event> Next<E> {
 
 pub(crate) struct SyncListener<F, A>(pub F, pub PhantomData<fn(A)>);
 
-impl<A: DeserializeOwned + 'static, R: Serialize, F: Fn(A) -> Result<R> + Send + Sync + 'static> Handler
+impl<A: DeserializeOwned + 'static, R: Serialize + 'static, F: Fn(A) -> Result<R> + Send + Sync + 'static> Handler
     for SyncListener<F, A>
 {
     #[inline]
@@ -274,7 +274,7 @@ impl<A: DeserializeOwned + 'static, R: Serialize, F: Fn(A) -> Result<R> + Send +
 
 pub(crate) struct AsyncListener<F, A>(pub F, pub PhantomData<fn(A)>);
 
-impl<A, R: Serialize, Fut, F> Handler for AsyncListener<F, A>
+impl<A, R: Serialize + 'static, Fut, F> Handler for AsyncListener<F, A>
 where
     A: DeserializeOwned + Send + 'static,
     F: Fn(A) -> Result<Fut> + Send + Sync + 'static,

@@ -1,7 +1,7 @@
 //! A plugin's call on a handle, from its start to its end.
 
 use crate::api::Route;
-use crate::foreign::{self, Direct, ForeignFuture};
+use crate::foreign::{self, Collector, Direct, Foreign, ForeignFuture};
 use crate::hazard::{self, Hold, Target};
 use crate::link::Link;
 use crate::module::Code;
@@ -10,7 +10,7 @@ use std::ptr::{self, NonNull};
 use std::sync::{Arc, Weak};
 use std::task::{self, Poll, Waker};
 use tenon_abi::{self as abi, Status};
-use tenon_kernel::{BoxFuture, Cache, Callable, Handle, Outcome, Request, Step};
+use tenon_kernel::{BoxFuture, Cache, Callable, Handle, Mode, Next, Outcome, Request, Step};
 
 /// The arguments of `Host::call`. Making one vouches that they follow the ABI.
 #[derive(Clone, Copy)]
@@ -51,7 +51,11 @@ impl Launch {
                 && let Some(direct) = target.direct
             {
                 let status = (direct.call)(direct.data, self.call, self.reply, ptr::null(), self.context);
-                return if status == Status::PENDING { block_on_provider(self.target, self.call, self.reply, self.context, &target) } else { status };
+                return if status == Status::PENDING {
+                    block_on_provider(self.call, self.reply, &target)
+                } else {
+                    status
+                };
             }
             block_slowly(self.target, self.call, self.reply, self.context)
         }
@@ -113,11 +117,14 @@ impl Launch {
                     None => self.resolve(route, waker),
                 };
             }
+            if let Object::Next(next) = object {
+                return hazard::during(next, || self.pass_down(next, waker));
+            }
             match object.admit(waker) {
                 Poll::Pending => Progress::Held,
                 Poll::Ready(Err(fault)) => Progress::Ended(foreign::deliver(self.reply, &Err(fault))),
                 Poll::Ready(Ok(hold)) => {
-                    let step = hold.during(|| self.by_name(|request, _| object.call(request, waker)));
+                    let step = hold.during(|| self.by_name(|request| object.call(request, waker)));
                     self.progress_after(step, || hold)
                 }
             }
@@ -134,7 +141,7 @@ impl Launch {
                 Poll::Pending => Progress::Held,
                 Poll::Ready(Err(fault)) => Progress::Ended(foreign::deliver(self.reply, &Err(fault))),
                 Poll::Ready(Ok(snapshot)) => {
-                    let target = Target::new(snapshot.clone(), route.is_service());
+                    let target = Target::new(snapshot.clone(), route);
                     Hold::Snapshot(snapshot).during(|| self.start_on(route, &target, waker))
                 }
             }
@@ -143,23 +150,76 @@ impl Launch {
 
     #[inline]
     unsafe fn start_on(self, route: &Route, target: &Target, waker: &Waker) -> Progress {
-        // SAFETY: as in `start`; the target keeps the provider alive, and only the host's waker reaches it.
+        let hold = || Hold::Snapshot(target.snapshot.clone());
+        // SAFETY: as in `start`; the target keeps its objects alive, and only the host's waker reaches them.
         unsafe {
-            if let Some(Direct { call, data }) = target.direct {
-                let status = abi::waker::lend(waker, |waker| call(data, self.call, self.reply, waker, self.context));
-                return self.progress_of(status, target);
+            match (target.direct, route.mode()) {
+                (Some(provider), _) => self.progress_of(self.forward(provider, self.reply, waker), hold),
+                (_, Some(Mode::Waterfall)) => self.pass_down(&target.snapshot.waterfall(self.default()), waker),
+                (_, Some(mode)) if !target.listeners.is_empty() => self.in_turn(mode, target, waker),
+                _ => self.progress_after(self.by_name(|request| route.call_on(&target.snapshot, request, waker)), hold),
             }
-            let step = self.by_name(|request, default| route.call_on(&target.snapshot, request, default, waker));
-            self.progress_after(step, || Hold::Snapshot(target.snapshot.clone()))
+        }
+    }
+
+    /// Hands the caller's own call to a plugin's object, so that nothing is copied.
+    #[inline(always)]
+    unsafe fn forward(self, callee: Direct, reply: *mut abi::Reply, waker: &Waker) -> Status {
+        // SAFETY: as in `start`; the caller keeps the callee alive.
+        abi::waker::lend(waker, |waker| unsafe { (callee.call)(callee.data, self.call, reply, waker, self.context) })
+    }
+
+    unsafe fn default(self) -> Option<Handle> {
+        // SAFETY: as in `start`.
+        unsafe { NonNull::new((*self.call).next.cast_mut()).map(|default| Object::share(default.as_ptr()) as Handle) }
+    }
+
+    /// Calls the listeners for as long as each ends at once with nothing to say, and leaves any rest to the kernel.
+    #[inline]
+    unsafe fn in_turn(self, mode: Mode, target: &Target, waker: &Waker) -> Progress {
+        let mut said = Collector::new();
+        for (index, listener) in target.listeners.iter().enumerate() {
+            // SAFETY: as in `start_on`; the flight's hold keeps the listener of a future alive.
+            unsafe {
+                let status = self.forward(*listener, said.as_ptr(), waker);
+                if status != Status::OK || !said.is_empty() {
+                    let step = match self.take_future(status) {
+                        Some(future) => Step::Running(Box::pin(future)),
+                        None => Step::Done(said.outcome(status)),
+                    };
+                    let rest = self.by_name(|request| target.snapshot.dispatch_rest(mode, index, step, request, waker));
+                    return self.progress_after(rest, || Hold::Snapshot(target.snapshot.clone()));
+                }
+            }
+        }
+        Progress::Ended(Status::OK)
+    }
+
+    /// Calls the next listener of a waterfall, or its default.
+    #[inline]
+    unsafe fn pass_down(self, chain: &Next, waker: &Waker) -> Progress {
+        let hold = || Hold::Chain(chain.clone());
+        // SAFETY: as in `start`; the chain keeps the callee alive, and `rest` outlives the call that it is lent to.
+        unsafe {
+            let (callee, rest) = match chain.advance() {
+                Ok(advanced) => advanced,
+                Err(fault) => return Progress::Ended(foreign::deliver(self.reply, &Err(fault))),
+            };
+            let Some(callee) = Foreign::of(callee) else {
+                return self.progress_after(self.by_name(|request| callee.call(&Request { next: rest.as_ref(), ..*request }, waker)), hold);
+            };
+            let rest = rest.map(|rest| Arc::new(Object::Next(rest)));
+            (*self.call).next = rest.as_ref().map_or(ptr::null(), |rest| Arc::as_ptr(rest).cast());
+            self.progress_of(self.forward(callee.direct(), self.reply, waker), hold)
         }
     }
 
     /// Makes the call in the kernel's terms, unless it has a selector.
     #[inline]
-    unsafe fn by_name(self, call: impl FnOnce(&Request<'_>, Option<Handle>) -> Step) -> Option<Step> {
+    unsafe fn by_name(self, call: impl FnOnce(&Request<'_>) -> Step) -> Option<Step> {
         // SAFETY: as in `start`.
         unsafe {
-            let abi::Call { method, args, next, .. } = *self.call;
+            let abi::Call { method, args, .. } = *self.call;
             if (*method).selector != 0 {
                 return None;
             }
@@ -167,8 +227,7 @@ impl Launch {
             let method = if name.is_empty() { "" } else { str::from_utf8(name).unwrap_or("\u{fffd}") };
             let (bytes, handles) = object::receive(args);
             let caller = Object::view(self.context);
-            let default = (!next.is_null()).then(|| Object::share(next) as Handle);
-            Some(call(&Request { method, bytes, handles: &handles, caller: Some(&caller), next: None }, default))
+            Some(call(&Request { method, bytes, handles: &handles, caller: Some(&caller), next: None }))
         }
     }
 
@@ -183,23 +242,25 @@ impl Launch {
         }
     }
 
-    #[inline]
-    unsafe fn progress_of(self, status: Status, target: &Target) -> Progress {
+    /// `hold` must keep the callee alive.
+    #[inline(always)]
+    unsafe fn progress_of(self, status: Status, hold: impl FnOnce() -> Hold) -> Progress {
+        // SAFETY: as in `start`.
+        match unsafe { self.take_future(status) } {
+            Some(future) => Progress::Running(Flight { rest: Rest::Direct(future), hold: hold() }),
+            None if status == Status::PENDING => Progress::Ended(Status::INVALID),
+            None => Progress::Ended(status),
+        }
+    }
+
+    /// The future of a callee that was called directly. The caller keeps that callee alive for as long as the future.
+    #[inline(always)]
+    unsafe fn take_future(self, status: Status) -> Option<ForeignFuture> {
         if status != Status::PENDING {
-            return Progress::Ended(status);
+            return None;
         }
-        // SAFETY: as in `start`; the provider has handed over its future, and the snapshot keeps its object.
-        unsafe {
-            let Some(future) = NonNull::new(ptr::replace(&raw mut (*self.call).future, ptr::null_mut())) else {
-                return Progress::Ended(abi::Reply::fail(
-                    self.reply,
-                    Status::INVALID,
-                    "the provider is pending without a future",
-                ));
-            };
-            let rest = Rest::Direct(ForeignFuture::borrowing_object(future));
-            Progress::Running(Flight { rest, hold: Hold::Snapshot(target.snapshot.clone()) })
-        }
+        // SAFETY: as in `start`; a pending callee has handed its future over.
+        unsafe { Some(ForeignFuture::borrowing_object(NonNull::new(ptr::replace(&raw mut (*self.call).future, ptr::null_mut()))?)) }
     }
 }
 
@@ -207,14 +268,19 @@ impl Launch {
 
 #[cold]
 #[inline(never)]
-unsafe fn block_on_provider(target: *const abi::Handle, call: *mut abi::Call, reply: *mut abi::Reply, context: *const abi::Handle, provider: &Target) -> Status {
-    let launch = Launch { target, call, reply, context };
-    // SAFETY: as in `block`.
-    unsafe { launch.block_on(launch.progress_of(Status::PENDING, provider)) }
+unsafe extern "C" fn block_on_provider(call: *mut abi::Call, reply: *mut abi::Reply, provider: &Target) -> Status {
+    let launch = Launch { target: ptr::null(), call, reply, context: ptr::null() };
+    // SAFETY: as in `block`; a call that has started is only polled, which needs neither target nor context.
+    unsafe { launch.block_on(launch.progress_of(Status::PENDING, || Hold::Snapshot(provider.snapshot.clone()))) }
 }
 
 #[inline(never)]
-unsafe extern "C" fn block_slowly(target: *const abi::Handle, call: *mut abi::Call, reply: *mut abi::Reply, context: *const abi::Handle) -> Status {
+unsafe extern "C" fn block_slowly(
+    target: *const abi::Handle,
+    call: *mut abi::Call,
+    reply: *mut abi::Reply,
+    context: *const abi::Handle,
+) -> Status {
     let launch = Launch { target, call, reply, context };
     // SAFETY: as in `block`.
     unsafe {

@@ -8,7 +8,7 @@ use std::ptr::{self, NonNull};
 use std::sync::Arc;
 use std::task::{self, Poll, Waker};
 use tenon_abi::{self as abi, Status};
-use tenon_kernel::{Fault, FaultKind, Fiber, Lease, Outcome, Request, Step, Value};
+use tenon_kernel::{Fault, FaultKind, Fiber, Handle, Lease, Outcome, Request, Step, Value};
 
 /// An object of a plugin's. It keeps that plugin's library mapped.
 pub(crate) struct Foreign {
@@ -51,6 +51,20 @@ impl Foreign {
     }
 
     #[inline]
+    pub fn of(handle: &Handle) -> Option<&Self> {
+        if let Some(Object::Foreign(foreign)) = Object::of(handle) { Some(foreign) } else { None }
+    }
+
+    #[inline]
+    pub fn direct(&self) -> Direct {
+        Direct { call: self.body.raw.call, data: self.body.raw.data }
+    }
+
+    pub fn reads_selectors(&self) -> bool {
+        self.body.raw.flags & abi::Object::SELECTORS != 0
+    }
+
+    #[inline]
     pub fn owner(&self) -> Option<&Arc<Fiber>> {
         self.owner.as_ref()
     }
@@ -89,7 +103,7 @@ impl Foreign {
     }
 }
 
-/// The way straight to an object that reads selectors. Whoever holds it also holds a snapshot with that object in it.
+/// The way straight to a plugin's object. Whoever uses it keeps that object alive by other means.
 #[derive(Clone, Copy)]
 pub(crate) struct Direct {
     pub call: abi::CallFn,
@@ -100,13 +114,6 @@ pub(crate) struct Direct {
 unsafe impl Send for Direct {}
 // SAFETY: as above.
 unsafe impl Sync for Direct {}
-
-impl Direct {
-    pub fn to(foreign: &Foreign) -> Option<Self> {
-        let abi::Object { call, data, flags, .. } = foreign.body.raw;
-        (flags & abi::Object::SELECTORS != 0).then_some(Self { call, data })
-    }
-}
 
 /// A call that is still running in a plugin.
 pub(crate) struct ForeignFuture {
@@ -156,14 +163,14 @@ impl Drop for ForeignFuture {
 
 /// A reply that copies what it is given.
 #[repr(C)]
-struct Collector {
+pub(crate) struct Collector {
     header: abi::Reply,
     value: Value,
 }
 
 impl Collector {
     #[inline]
-    fn new() -> Self {
+    pub fn new() -> Self {
         unsafe extern "C" fn accept(reply: *mut abi::Reply, _: Status, value: *const abi::Value) {
             // SAFETY: only a `Collector` carries this function, and the callee lends a valid value.
             let (kept, (bytes, handles)) = unsafe { (&mut (*reply.cast::<Collector>()).value, object::receive(value)) };
@@ -174,12 +181,17 @@ impl Collector {
     }
 
     #[inline]
-    fn as_ptr(&mut self) -> *mut abi::Reply {
+    pub fn as_ptr(&mut self) -> *mut abi::Reply {
         ptr::from_mut(self).cast()
     }
 
     #[inline]
-    fn outcome(self, status: Status) -> Outcome {
+    pub fn is_empty(&self) -> bool {
+        self.value.bytes.is_empty()
+    }
+
+    #[inline]
+    pub fn outcome(self, status: Status) -> Outcome {
         if status == Status::OK { Ok(self.value) } else { Err(fault(status, &self.value.bytes)) }
     }
 }

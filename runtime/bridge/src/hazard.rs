@@ -12,11 +12,14 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr};
 use std::time::Duration;
-use tenon_kernel::{Lease, Nesting, Snapshot};
+use tenon_kernel::{Lease, Nesting, Next, Snapshot};
 
-/// A snapshot, and for a service the way straight to its provider.
+/// A snapshot, and the ways straight to the objects in it.
 pub(crate) struct Target {
+    /// A service's provider, if it reads selectors.
     pub direct: Option<Direct>,
+    /// The listeners of an event that is dispatched in turn; none if there is one that only the kernel can call.
+    pub listeners: Box<[Direct]>,
     pub snapshot: Arc<Snapshot>,
 }
 
@@ -196,34 +199,57 @@ pub(crate) enum Hold {
     Nothing,
     Lease(Lease),
     Snapshot(Arc<Snapshot>),
+    /// A waterfall's listeners and its default.
+    Chain(Next),
 }
 
-struct Frame {
-    hold: *const Hold,
-    outer: *const Frame,
+/// Something that a swap may be waiting for.
+pub(crate) trait Awaitable {
+    fn is_awaited(&self) -> bool;
 }
 
-impl Hold {
-    /// Runs `work` as a part of the call that this belongs to.
-    #[inline]
-    pub fn during<T>(&self, work: impl FnOnce() -> T) -> T {
-        struct Pop(*const Frame);
-        impl Drop for Pop {
-            fn drop(&mut self) {
-                INNERMOST.set(self.0);
-            }
-        }
-        let frame = Frame { hold: self, outer: INNERMOST.get() };
-        let _pop = Pop(INNERMOST.replace(&raw const frame));
-        work()
-    }
-
+impl Awaitable for Hold {
     fn is_awaited(&self) -> bool {
         match self {
             Self::Nothing => false,
             Self::Lease(lease) => lease.fiber().is_paused(),
             Self::Snapshot(snapshot) => snapshot.is_awaited(),
+            Self::Chain(next) => next.is_awaited(),
         }
+    }
+}
+
+impl Awaitable for Next {
+    fn is_awaited(&self) -> bool {
+        self.snapshot().is_awaited()
+    }
+}
+
+struct Frame {
+    call: *const dyn Awaitable,
+    outer: *const Frame,
+}
+
+/// Runs `work` as a part of `call`.
+#[inline(always)]
+pub(crate) fn during<T>(call: &(impl Awaitable + 'static), work: impl FnOnce() -> T) -> T {
+    struct Pop(*const Frame);
+    impl Drop for Pop {
+        #[inline(always)]
+        fn drop(&mut self) {
+            INNERMOST.set(self.0);
+        }
+    }
+    let frame = Frame { call, outer: INNERMOST.get() };
+    let _pop = Pop(INNERMOST.replace(&raw const frame));
+    work()
+}
+
+impl Hold {
+    /// Runs `work` as a part of the call that this belongs to.
+    #[inline(always)]
+    pub fn during<T>(&self, work: impl FnOnce() -> T) -> T {
+        during(self, work)
     }
 }
 
@@ -236,7 +262,7 @@ pub(crate) fn nesting() -> Nesting {
     // SAFETY: frames and what they point to are further up this thread's stack, and its own slots protect their targets.
     let awaited = unsafe {
         let mut frames = std::iter::successors(INNERMOST.get().as_ref(), |frame| frame.outer.as_ref());
-        frames.any(|frame| (*frame.hold).is_awaited())
+        frames.any(|frame| (*frame.call).is_awaited())
             || own_targets().any(|target| target.as_ref().snapshot.is_awaited())
     };
     if awaited { Nesting::Awaited } else { Nesting::Outside }

@@ -1,7 +1,7 @@
 //! What an ABI handle points to: an `Arc<Object>`.
 
 use crate::api::{PluginContext, Route};
-use crate::foreign::{Direct, Foreign};
+use crate::foreign::Foreign;
 use crate::hazard::{Hold, Target};
 use crate::module::Module;
 use smallvec::SmallVec;
@@ -10,7 +10,7 @@ use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 use tenon_abi as abi;
-use tenon_kernel::{Cache, Callable, Context, Fiber, Handle, Next, Request, Snapshot, Step, Work};
+use tenon_kernel::{Cache, Callable, Context, Entry, Fiber, Handle, Mode, Next, Request, Snapshot, Step, Work};
 
 pub(crate) enum Object {
     /// A service, event or registry.
@@ -77,7 +77,7 @@ impl Object {
     #[inline]
     pub fn admit(&self, waker: &Waker) -> Poll<Result<Hold, tenon_kernel::Fault>> {
         match (self, self.owner()) {
-            (Self::Next(next), _) => Poll::Ready(Ok(Hold::Snapshot(next.snapshot().clone()))),
+            (Self::Next(next), _) => Poll::Ready(Ok(Hold::Chain(next.clone()))),
             (_, Some(owner)) => owner.admit(Work::Callback, waker).map_ok(Hold::Lease),
             _ => Poll::Ready(Ok(Hold::Nothing)),
         }
@@ -107,16 +107,19 @@ impl Callable for Object {
 }
 
 impl Target {
-    pub fn new(snapshot: Arc<Snapshot>, is_service: bool) -> Self {
-        let provider = snapshot.entries().first().filter(|_| is_service).and_then(|entry| Object::of(entry.target()?));
-        let direct = if let Some(Object::Foreign(foreign)) = provider { Direct::to(foreign) } else { None };
-        Self { direct, snapshot }
+    pub fn new(snapshot: Arc<Snapshot>, route: &Route) -> Self {
+        let foreign = |entry: &Arc<Entry>| Foreign::of(entry.target()?).filter(|_| !entry.is_once()).map(Foreign::direct);
+        let provider = snapshot.entries().first().filter(|_| route.is_service()).and_then(|entry| Foreign::of(entry.target()?));
+        let direct = provider.filter(|provider| provider.reads_selectors()).map(Foreign::direct);
+        let in_turn = matches!(route.mode(), Some(Mode::Emit | Mode::FirstAnswer));
+        let listeners: Option<_> = snapshot.entries().iter().filter(|_| in_turn).map(foreign).collect();
+        Self { direct, listeners: listeners.unwrap_or_default(), snapshot }
     }
 }
 
 impl Cache for Object {
     fn fill(&self, snapshot: &Arc<Snapshot>) -> bool {
-        matches!(self, Self::Route(route) if route.cached.fill(|| Target::new(snapshot.clone(), route.is_service())))
+        matches!(self, Self::Route(route) if route.cached.fill(|| Target::new(snapshot.clone(), route)))
     }
 
     fn clear(&self) -> Option<Box<dyn Send>> {

@@ -47,7 +47,13 @@ unsafe extern "C" fn call(
         unsafe { Launch { target, call, reply, context }.begin(waker) }
     }
     // SAFETY: the plugin vouches for the arguments.
-    unsafe { if waker.is_null() { Launch { target, call, reply, context }.block() } else { begin(target, call, reply, waker, context) } }
+    unsafe {
+        if waker.is_null() {
+            Launch { target, call, reply, context }.block()
+        } else {
+            begin(target, call, reply, waker, context)
+        }
+    }
 }
 
 unsafe extern "C" fn export(context: *const abi::Handle, raw: *const abi::Object) -> *const abi::Handle {

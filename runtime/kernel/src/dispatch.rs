@@ -33,10 +33,20 @@ impl Snapshot {
         match mode {
             Mode::Emit | Mode::FirstAnswer => self.in_turn(mode, request, waker),
             Mode::Parallel => self.at_once(request, waker),
-            Mode::Waterfall => {
-                Next { chain: Arc::new(Chain { listeners: self.clone(), default }), index: 0 }.call(request, waker)
-            }
+            Mode::Waterfall => self.waterfall(default).call(request, waker),
         }
+    }
+
+    /// The whole of a waterfall that ends in `default`.
+    #[inline]
+    pub fn waterfall(self: &Arc<Self>, default: Option<Handle>) -> Next {
+        Next { chain: Arc::new(Chain { listeners: self.clone(), default }), index: 0 }
+    }
+
+    /// Takes over a dispatch in turn from a caller that has called the listeners up to `index` itself. That one gave
+    /// `step`; all before it ended at once with nothing to say.
+    pub fn dispatch_rest(self: &Arc<Self>, mode: Mode, index: usize, step: Step, request: &Request<'_>, waker: &Waker) -> Step {
+        self.clone().resume(mode, index, step, Tally::default(), request, waker)
     }
 
     #[inline]
@@ -109,6 +119,11 @@ async fn finish(step: Step, entry: &Entry, request: Request<'_>) -> Outcome {
 }
 
 impl Entry {
+    /// Whether it is a listener that runs once, and that therefore only the kernel may call.
+    pub fn is_once(&self) -> bool {
+        self.spent.is_some()
+    }
+
     /// The listener, unless it was to run once and has.
     #[inline]
     fn claim(&self) -> Option<&Handle> {
@@ -167,22 +182,25 @@ impl Next {
     pub fn snapshot(&self) -> &Arc<Snapshot> {
         &self.chain.listeners
     }
+
+    /// What to call now: a listener with the rest after it, or the default.
+    #[inline]
+    pub fn advance(&self) -> Result<(&Handle, Option<Self>), Fault> {
+        let Chain { listeners, default } = &*self.chain;
+        let mut rest = listeners.entries().iter().enumerate().skip(self.index);
+        match (rest.find_map(|(index, entry)| Some((entry.claim()?, index + 1))), default) {
+            (Some((listener, index)), _) => Ok((listener, Some(Self { chain: self.chain.clone(), index }))),
+            (None, Some(default)) => Ok((default, None)),
+            (None, None) => Err(Fault::new(FaultKind::Invalid, format!("`{}` was given no default", listeners.name))),
+        }
+    }
 }
 
 impl Callable for Next {
     fn call(&self, request: &Request<'_>, waker: &Waker) -> Step {
-        let Chain { listeners, default } = &*self.chain;
-        for (index, entry) in listeners.entries().iter().enumerate().skip(self.index) {
-            if let Some(listener) = entry.claim() {
-                let next = Self { chain: self.chain.clone(), index: index + 1 };
-                return listener.call(&Request { next: Some(&next), ..*request }, waker);
-            }
-        }
-        match default {
-            Some(default) => default.call(&Request { next: None, ..*request }, waker),
-            None => {
-                Step::Done(Err(Fault::new(FaultKind::Invalid, format!("`{}` was given no default", listeners.name))))
-            }
+        match self.advance() {
+            Ok((callee, next)) => callee.call(&Request { next: next.as_ref(), ..*request }, waker),
+            Err(fault) => Step::Done(Err(fault)),
         }
     }
 }

@@ -8,6 +8,7 @@ use crate::error::{self, error, guard};
 use crate::{Caller, Context, ErrorKind, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use std::any::TypeId;
 use std::ffi::c_void;
 use std::fmt;
 use std::marker::PhantomData;
@@ -214,7 +215,7 @@ impl<'a> Incoming<'a> {
 
     /// Answers with a value.
     #[inline]
-    pub fn answer<T: Serialize>(self, result: Result<T>) -> Answer {
+    pub fn answer<T: Serialize + 'static>(self, result: Result<T>) -> Answer {
         // SAFETY: `self` is consumed, so nothing has been accepted yet.
         Answer(unsafe { AsValue::send(self.origin, self.reply, result) })
     }
@@ -256,7 +257,7 @@ impl<'a> Incoming<'a> {
 
     /// Answers with the value that `future` gives. It is polled in the library's tokio runtime.
     #[inline]
-    pub fn later<T: Serialize>(
+    pub fn later<T: Serialize + 'static>(
         self,
         method: &'static str,
         future: impl Future<Output = Result<T>> + Send + 'a,
@@ -309,9 +310,12 @@ trait Sender<T> {
 struct AsValue;
 struct AsNumber;
 
-impl<T: Serialize> Sender<T> for AsValue {
+impl<T: Serialize + 'static> Sender<T> for AsValue {
     #[inline]
     unsafe fn send(origin: &Origin, reply: *mut abi::Reply, result: Result<T>) -> Status {
+        if TypeId::of::<T>() == TypeId::of::<()>() && result.is_ok() {
+            return Status::OK;
+        }
         let mut encoded = Encoded::default();
         // The result is dropped before anything is accepted, in case that panics.
         let written = result.and_then(|value| encoded.write_owned(origin.context.as_ref(), &value));

@@ -158,7 +158,13 @@ impl Context {
 
     /// The caller passes the same `sent` until the call has ended or `running` is dropped.
     #[inline(always)]
-    fn poll<T: DeserializeOwned>(&self, target: &Handle, sent: Sent<'_>, running: &mut Option<Running>, waker: &Waker) -> Poll<Option<Result<(T, u64)>>> {
+    fn poll<T: DeserializeOwned>(
+        &self,
+        target: &Handle,
+        sent: Sent<'_>,
+        running: &mut Option<Running>,
+        waker: &Waker,
+    ) -> Poll<Option<Result<(T, u64)>>> {
         let mut reply = Receiver::new(self);
         let status = abi::waker::lend(waker, |waker| match running {
             // SAFETY: `running` owns the future, and is cleared when the call ends.
@@ -177,7 +183,11 @@ impl Context {
     }
 
     #[inline]
-    fn run<'a, T: DeserializeOwned>(&'a self, target: &'a Handle, sent: Sent<'a>) -> impl Future<Output = Option<Result<(T, u64)>>> + Send + 'a {
+    fn run<'a, T: DeserializeOwned>(
+        &'a self,
+        target: &'a Handle,
+        sent: Sent<'a>,
+    ) -> impl Future<Output = Option<Result<(T, u64)>>> + Send + 'a {
         let mut running = None;
         std::future::poll_fn(move |cx| self.poll(target, sent, &mut running, cx.waker()))
     }
@@ -196,7 +206,12 @@ impl Context {
     }
 
     #[inline]
-    pub(crate) fn call_encoded<T: DeserializeOwned>(&self, target: &Handle, method: &Method, args: &Encoded) -> Result<T> {
+    pub(crate) fn call_encoded<T: DeserializeOwned>(
+        &self,
+        target: &Handle,
+        method: &Method,
+        args: &Encoded,
+    ) -> Result<T> {
         by_name(self.wait(target, Sent::named(method, args, None)))
     }
 
@@ -210,7 +225,9 @@ impl Context {
         next: Option<&'a Handle>,
     ) -> impl Future<Output = Result<T>> + Send + 'a {
         let mut running = None;
-        std::future::poll_fn(move |cx| self.poll(target, Sent::named(method, args, next), &mut running, cx.waker()).map(by_name))
+        std::future::poll_fn(move |cx| {
+            self.poll(target, Sent::named(method, args, next), &mut running, cx.waker()).map(by_name)
+        })
     }
 
     /// Runs `step` as this fiber's own work, so that a swap can wait for it. `None` means that the fiber is gone.

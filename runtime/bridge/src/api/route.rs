@@ -47,23 +47,22 @@ impl Route {
         self.kind == Kind::Service
     }
 
+    #[inline]
+    pub fn mode(&self) -> Option<Mode> {
+        if let Kind::Event(mode) = self.kind { Some(mode) } else { None }
+    }
+
     /// Whether each call goes to a snapshot of the whole collection, which can then be cached.
     #[inline]
     pub fn takes_snapshots(&self) -> bool {
         self.kind != Kind::Registry
     }
 
-    /// Calls the service or dispatches the event. `default` ends a waterfall.
+    /// Calls the service or dispatches the event.
     #[inline]
-    pub fn call_on(
-        &self,
-        snapshot: &Arc<Snapshot>,
-        request: &Request<'_>,
-        default: Option<Handle>,
-        waker: &Waker,
-    ) -> Step {
+    pub fn call_on(&self, snapshot: &Arc<Snapshot>, request: &Request<'_>, waker: &Waker) -> Step {
         match (self.kind, snapshot.entries().first().and_then(|entry| entry.target())) {
-            (Kind::Event(mode), _) => snapshot.dispatch(mode, request, default, waker),
+            (Kind::Event(mode), _) => snapshot.dispatch(mode, request, None, waker),
             (_, Some(provider)) => provider.call(request, waker),
             (_, None) => Step::Done(Err(codec::invalid("the service has nothing to call"))),
         }
@@ -106,7 +105,7 @@ impl Callable for Route {
             return self.read_registry(request, waker).unwrap_or_else(|fault| Step::Done(Err(fault)));
         }
         self.with_snapshot(None, waker, |snapshot| {
-            holding(Hold::Snapshot(snapshot.clone()), || self.call_on(&snapshot, request, None, waker))
+            holding(Hold::Snapshot(snapshot.clone()), || self.call_on(&snapshot, request, waker))
         })
     }
 }
