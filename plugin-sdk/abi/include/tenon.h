@@ -143,7 +143,7 @@ typedef struct TenonCall {
 } TenonCall;
 
 /* Answers calls on an object. `caller` is the calling fiber's context, or null when the host itself calls.
- * `waker` is null when the caller cannot wait; the callee may still return TENON_PENDING, and is polled at once. */
+ * Only an object that reads selectors can get a null `waker`. It must then block until the call has ended. */
 typedef TenonStatus (*TenonCallFn)(void *data, TenonCall *call, TenonReply *reply, const TenonWaker *waker,
                                    const TenonHandle *caller);
 

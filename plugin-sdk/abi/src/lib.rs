@@ -127,7 +127,8 @@ pub struct Call {
     pub plain: *const Plain,
     /// A map of a method's arguments by name, or the one argument of a callback or listener. Null means nil.
     pub args: *const Value,
-    /// For a waterfall's listener, the rest of the chain; for its dispatch, the innermost default. Otherwise null.
+    /// For a waterfall's listener, the rest of the chain, which it may call once; for its dispatch, the innermost
+    /// default. Otherwise null. The host may overwrite it.
     pub next: *const Handle,
     /// Set with [`Status::PENDING`]. The caller owns it.
     pub future: *mut Future,
@@ -156,7 +157,7 @@ pub struct Waker {
 
 /// Answers calls on an [`Object`]. `caller` is the calling fiber's context, or null when the host itself calls.
 ///
-/// `waker` is null when the caller cannot wait; the callee may still return [`Status::PENDING`], and is polled at once.
+/// Only an object with [`Object::SELECTORS`] can get a null `waker`. It must then block until the call has ended.
 pub type CallFn = unsafe extern "C" fn(
     data: *mut c_void,
     call: *mut Call,

@@ -1,6 +1,7 @@
 //! Converts between Rust's wakers and the ABI's, for both sides of the boundary. Only a clone allocates.
 
 use crate::Waker as AbiWaker;
+use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::task::{RawWaker, RawWakerVTable, Waker};
@@ -13,12 +14,28 @@ struct Wrapped {
 
 const HEADER: AbiWaker = AbiWaker { clone: clone_wrapped, wake: wake_wrapped, drop: drop_wrapped };
 
+/// A Rust waker in the ABI's form.
+pub struct Lent<'a>(Wrapped, PhantomData<&'a Waker>);
+
+impl<'a> Lent<'a> {
+    /// Wraps `waker`.
+    #[inline(always)]
+    pub fn new(waker: &'a Waker) -> Self {
+        // SAFETY: the bitwise copy is never dropped and does not outlive the original.
+        Self(Wrapped { header: HEADER, waker: ManuallyDrop::new(unsafe { std::ptr::read(waker) }) }, PhantomData)
+    }
+
+    /// The pointer to lend, which is valid while `self` stays where it is.
+    #[inline(always)]
+    pub fn as_ptr(&self) -> *const AbiWaker {
+        (&raw const self.0).cast()
+    }
+}
+
 /// Lends `waker` to the other side while `borrower` runs.
-#[inline]
+#[inline(always)]
 pub fn lend<T>(waker: &Waker, borrower: impl FnOnce(*const AbiWaker) -> T) -> T {
-    // SAFETY: the bitwise copy is never dropped and does not outlive the original.
-    let lent = Wrapped { header: HEADER, waker: ManuallyDrop::new(unsafe { std::ptr::read(waker) }) };
-    borrower((&raw const lent).cast())
+    borrower(Lent::new(waker).as_ptr())
 }
 
 /// Views the other side's waker as a Rust one. A null pointer gives a waker that does nothing.

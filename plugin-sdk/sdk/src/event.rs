@@ -104,10 +104,10 @@ impl Context {
     }
 
     #[inline]
-    async fn dispatch_async<E: Event>(&self, to: &Handle, event: &E, default: Option<&Handle>) -> Result<E::Output> {
+    async fn dispatch_async<E: Event>(&self, event: &E, default: Option<&Handle>) -> Result<E::Output> {
         let mut args = Encoded::default();
         args.write_owned(Some(self), event)?;
-        self.call_async(to, &Method::CALL, &args, default).await
+        self.call_async(self.route::<E>()?, &Method::CALL, &args, default).await
     }
 
     /// Dispatches an emit event.
@@ -123,12 +123,12 @@ impl Context {
 
     /// Dispatches a parallel event.
     pub async fn parallel<E: Event<Mode = mode::Parallel>>(&self, event: &E) -> Result<E::Output> {
-        self.dispatch_async(self.route::<E>()?, event, None).await
+        self.dispatch_async(event, None).await
     }
 
     /// Dispatches a serial event, and returns the first answer.
     pub async fn serial<E: Event<Mode = mode::Serial>>(&self, event: &E) -> Result<E::Output> {
-        self.dispatch_async(self.route::<E>()?, event, None).await
+        self.dispatch_async(event, None).await
     }
 
     /// Dispatches a waterfall, which ends in `default`. It fails while a plugin that declares it is not active.
@@ -143,7 +143,7 @@ impl Context {
     {
         let default = Once::new(default);
         let innermost = AsyncListener(move |event| default.take().map(|default| default(event)), PhantomData);
-        self.dispatch_async(self.route::<E>()?, event, Some(&self.export("the default of", E::NAME, innermost)?)).await
+        self.dispatch_async(event, Some(&self.export("the default of", E::NAME, innermost)?)).await
     }
 
     /// Listens to an emit or bail event.
@@ -256,7 +256,9 @@ impl<E: Event> Next<E> {
     /// Runs the rest with `event`, which may differ from the one that this listener got.
     #[inline]
     pub async fn run(self, event: &E) -> Result<E::Output> {
-        self.0.context.dispatch_async(&self.0.handle, event, None).await
+        let mut args = Encoded::default();
+        args.write_owned(Some(&self.0.context), event)?;
+        self.0.call_async(&Method::CALL, &args).await
     }
 }
 
@@ -303,9 +305,10 @@ where
             return call
                 .fail(error(ErrorKind::Invalid, format_args!("`{}` was not dispatched as a waterfall", E::NAME)));
         };
-        let next = Next(Remote { context: context.clone(), handle }, PhantomData);
         match call.args() {
-            Ok(event) => call.later("", async { self.0.clone()(event, next).await }),
+            Ok(event) => call.later("", async move {
+                self.0.clone()(event, Next(Remote { context: context.clone(), handle }, PhantomData)).await
+            }),
             Err(error) => call.fail(error),
         }
     }

@@ -1,6 +1,7 @@
 //! A plugin's call on a handle, from its start to its end.
 
 use crate::api::Route;
+use crate::descent::Descent;
 use crate::foreign::{self, Collector, Direct, Foreign, ForeignFuture};
 use crate::hazard::{self, Hold, Target};
 use crate::link::Link;
@@ -10,7 +11,7 @@ use std::ptr::{self, NonNull};
 use std::sync::{Arc, Weak};
 use std::task::{self, Poll, Waker};
 use tenon_abi::{self as abi, Status};
-use tenon_kernel::{BoxFuture, Cache, Callable, Handle, Mode, Next, Outcome, Request, Step};
+use tenon_kernel::{BoxFuture, Cache, Callable, Handle, Mode, Outcome, Request, Step};
 
 /// The arguments of `Host::call`. Making one vouches that they follow the ABI.
 #[derive(Clone, Copy)]
@@ -50,13 +51,9 @@ impl Launch {
                 && let Some(target) = route.cached.protect()
                 && let Some(direct) = target.direct
             {
-                let status = (direct.call)(direct.data, self.call, self.reply, ptr::null(), self.context);
-                return if status == Status::PENDING {
-                    block_on_provider(self.call, self.reply, &target)
-                } else {
-                    status
-                };
+                return (direct.call)(direct.data, self.call, self.reply, ptr::null(), self.context);
             }
+            crate::unlikely();
             block_slowly(self.target, self.call, self.reply, self.context)
         }
     }
@@ -104,7 +101,7 @@ impl Launch {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     unsafe fn start(self, waker: &Waker) -> Progress {
         // SAFETY: the caller of `Host::call` vouches for every pointer.
         unsafe {
@@ -118,8 +115,16 @@ impl Launch {
                 };
             }
             if let Object::Next(next) = object {
-                return hazard::during(next, || self.pass_down(next, waker));
+                return hazard::during(&next.chain, || self.pass_down(next, self.target, waker));
             }
+            self.call_object(object, waker)
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn call_object(self, object: &Object, waker: &Waker) -> Progress {
+        // SAFETY: as in `start`.
+        unsafe {
             match object.admit(waker) {
                 Poll::Pending => Progress::Held,
                 Poll::Ready(Err(fault)) => Progress::Ended(foreign::deliver(self.reply, &Err(fault))),
@@ -148,14 +153,18 @@ impl Launch {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     unsafe fn start_on(self, route: &Route, target: &Target, waker: &Waker) -> Progress {
         let hold = || Hold::Snapshot(target.snapshot.clone());
         // SAFETY: as in `start`; the target keeps its objects alive, and only the host's waker reaches them.
         unsafe {
             match (target.direct, route.mode()) {
                 (Some(provider), _) => self.progress_of(self.forward(provider, self.reply, waker), hold),
-                (_, Some(Mode::Waterfall)) => self.pass_down(&target.snapshot.waterfall(self.default()), waker),
+                (_, Some(Mode::Waterfall)) => {
+                    let handle = Arc::new(Object::Next(Descent::new(target.snapshot.waterfall(self.default()))));
+                    let Object::Next(descent) = &*handle else { unreachable!() };
+                    self.pass_down(descent, Arc::as_ptr(&handle).cast(), waker)
+                }
                 (_, Some(mode)) if !target.listeners.is_empty() => self.in_turn(mode, target, waker),
                 _ => self.progress_after(self.by_name(|request| route.call_on(&target.snapshot, request, waker)), hold),
             }
@@ -195,21 +204,22 @@ impl Launch {
         Progress::Ended(Status::OK)
     }
 
-    /// Calls the next listener of a waterfall, or its default.
-    #[inline]
-    unsafe fn pass_down(self, chain: &Next, waker: &Waker) -> Progress {
-        let hold = || Hold::Chain(chain.clone());
-        // SAFETY: as in `start`; the chain keeps the callee alive, and `rest` outlives the call that it is lent to.
+    /// Calls the next listener of a waterfall, or its default. `handle` is the descent's own.
+    #[inline(always)]
+    unsafe fn pass_down(self, descent: &Descent, handle: *const abi::Handle, waker: &Waker) -> Progress {
+        let hold = || Hold::Chain(descent.chain.clone());
+        // SAFETY: as in `start`; the chain keeps the callee alive.
         unsafe {
-            let (callee, rest) = match chain.advance() {
+            let caller = Object::borrow(self.context).as_context().map(|context| context.inner.fiber());
+            let (callee, after) = match descent.advance(caller) {
                 Ok(advanced) => advanced,
                 Err(fault) => return Progress::Ended(foreign::deliver(self.reply, &Err(fault))),
             };
             let Some(callee) = Foreign::of(callee) else {
-                return self.progress_after(self.by_name(|request| callee.call(&Request { next: rest.as_ref(), ..*request }, waker)), hold);
+                return self
+                    .progress_after(self.by_name(|request| descent.call_callee(callee, after, request, waker)), hold);
             };
-            let rest = rest.map(|rest| Arc::new(Object::Next(rest)));
-            (*self.call).next = rest.as_ref().map_or(ptr::null(), |rest| Arc::as_ptr(rest).cast());
+            (*self.call).next = if after.is_some() { handle } else { ptr::null() };
             self.progress_of(self.forward(callee.direct(), self.reply, waker), hold)
         }
     }
@@ -260,20 +270,16 @@ impl Launch {
             return None;
         }
         // SAFETY: as in `start`; a pending callee has handed its future over.
-        unsafe { Some(ForeignFuture::borrowing_object(NonNull::new(ptr::replace(&raw mut (*self.call).future, ptr::null_mut()))?)) }
+        unsafe {
+            Some(ForeignFuture::borrowing_object(NonNull::new(ptr::replace(
+                &raw mut (*self.call).future,
+                ptr::null_mut(),
+            ))?))
+        }
     }
 }
 
-// These two take a launch in pieces, so that the direct call can leave it in registers.
-
-#[cold]
-#[inline(never)]
-unsafe extern "C" fn block_on_provider(call: *mut abi::Call, reply: *mut abi::Reply, provider: &Target) -> Status {
-    let launch = Launch { target: ptr::null(), call, reply, context: ptr::null() };
-    // SAFETY: as in `block`; a call that has started is only polled, which needs neither target nor context.
-    unsafe { launch.block_on(launch.progress_of(Status::PENDING, || Hold::Snapshot(provider.snapshot.clone()))) }
-}
-
+/// Takes the launch in pieces, so that the direct call can leave it in registers.
 #[inline(never)]
 unsafe extern "C" fn block_slowly(
     target: *const abi::Handle,

@@ -1,5 +1,6 @@
 //! Calls into a plugin's objects.
 
+use crate::descent::Descent;
 use crate::module::Module;
 use crate::object::{self, Object};
 use std::ffi::c_void;
@@ -71,7 +72,7 @@ impl Foreign {
 
     #[inline]
     pub fn call(&self, request: &Request<'_>, waker: &Waker) -> Step {
-        self.call_before(request.next.map(|next| Arc::new(Object::Next(next.clone()))), request, waker)
+        self.call_before(request.next.map(|next| Arc::new(Object::Next(Descent::new(next.clone())))), request, waker)
     }
 
     /// `next` is the rest of a waterfall.

@@ -83,11 +83,19 @@ impl Cached {
     #[inline(always)]
     pub fn protect(&self) -> Option<Guard<'_>> {
         let target = NonNull::new(self.0.load(Relaxed))?;
-        let slot = OWN_SLOTS.get()?.slots.iter().find(|slot| slot.load(Relaxed).is_null())?;
+        let [first, second, deeper @ ..] = &OWN_SLOTS.get()?.slots;
+        let is_free = |slot: &&AtomicPtr<Target>| slot.load(Relaxed).is_null();
+        // Without a branch for the usual two depths: at this scale each one that is taken shows.
+        let mut slot = std::hint::select_unpredictable(is_free(&first), first, second);
+        if !is_free(&slot) {
+            crate::unlikely();
+            slot = deeper.iter().find(is_free)?;
+        }
         // `take` does the reverse in the same total order: either it sees this slot, or this sees its null.
         slot.store(target.as_ptr(), SeqCst);
         let confirmed = self.0.load(SeqCst);
         if confirmed != target.as_ptr() {
+            crate::unlikely();
             slot.store(ptr::null_mut(), Relaxed);
             return None;
         }

@@ -5,6 +5,7 @@
 
 mod api;
 mod codec;
+mod descent;
 #[allow(unsafe_code)]
 mod flight;
 #[allow(unsafe_code)]
@@ -30,3 +31,8 @@ pub use module::{Module, Readiness, Unload, Usage};
 pub use object::host_context;
 pub use plugin::{Description, ForeignPlugin, kernel_manifest};
 pub use table::HOST;
+
+/// Tells the compiler to keep the calling branch out of the straight line of a sync call.
+#[cold]
+#[inline(always)]
+fn unlikely() {}

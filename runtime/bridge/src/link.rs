@@ -28,7 +28,7 @@ impl Wake for Relay {
 
 /// One call's waker. It costs nothing until the callee clones it.
 #[derive(Default)]
-pub(crate) struct Link(OnceLock<Arc<Relay>>);
+pub(crate) struct Link(ManuallyDrop<OnceLock<Arc<Relay>>>);
 
 struct Borrowed<'a> {
     link: &'a Link,
@@ -52,16 +52,20 @@ impl Link {
 
     /// Keeps relaying after the call has returned. For a call that was held, whose one wake-up is certain to come.
     pub fn detach(mut self) {
-        self.0.take();
+        OnceLock::take(&mut self.0);
     }
 }
 
 impl Drop for Link {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
-        if let Some(relay) = self.0.get() {
+        #[cold]
+        fn sever(relay: Arc<Relay>) {
             let last = relay.0.lock().take();
             drop(last);
+        }
+        if self.0.get().is_some() {
+            OnceLock::take(&mut self.0).into_iter().for_each(sever);
         }
     }
 }

@@ -1,6 +1,7 @@
 //! What an ABI handle points to: an `Arc<Object>`.
 
 use crate::api::{PluginContext, Route};
+use crate::descent::Descent;
 use crate::foreign::Foreign;
 use crate::hazard::{Hold, Target};
 use crate::module::Module;
@@ -10,7 +11,7 @@ use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 use tenon_abi as abi;
-use tenon_kernel::{Cache, Callable, Context, Entry, Fiber, Handle, Mode, Next, Request, Snapshot, Step, Work};
+use tenon_kernel::{Cache, Callable, Context, Entry, Fiber, Handle, Mode, Request, Snapshot, Step, Work};
 
 pub(crate) enum Object {
     /// A service, event or registry.
@@ -18,7 +19,7 @@ pub(crate) enum Object {
     /// A plugin's own object.
     Foreign(Foreign),
     Context(PluginContext),
-    Next(Next),
+    Next(Descent),
     /// Anything else that the host or the kernel made.
     Other(Handle),
 }
@@ -77,7 +78,7 @@ impl Object {
     #[inline]
     pub fn admit(&self, waker: &Waker) -> Poll<Result<Hold, tenon_kernel::Fault>> {
         match (self, self.owner()) {
-            (Self::Next(next), _) => Poll::Ready(Ok(Hold::Chain(next.clone()))),
+            (Self::Next(next), _) => Poll::Ready(Ok(Hold::Chain(next.chain.clone()))),
             (_, Some(owner)) => owner.admit(Work::Callback, waker).map_ok(Hold::Lease),
             _ => Poll::Ready(Ok(Hold::Nothing)),
         }
@@ -108,8 +109,10 @@ impl Callable for Object {
 
 impl Target {
     pub fn new(snapshot: Arc<Snapshot>, route: &Route) -> Self {
-        let foreign = |entry: &Arc<Entry>| Foreign::of(entry.target()?).filter(|_| !entry.is_once()).map(Foreign::direct);
-        let provider = snapshot.entries().first().filter(|_| route.is_service()).and_then(|entry| Foreign::of(entry.target()?));
+        let foreign =
+            |entry: &Arc<Entry>| Foreign::of(entry.target()?).filter(|_| !entry.is_once()).map(Foreign::direct);
+        let provider =
+            snapshot.entries().first().filter(|_| route.is_service()).and_then(|entry| Foreign::of(entry.target()?));
         let direct = provider.filter(|provider| provider.reads_selectors()).map(Foreign::direct);
         let in_turn = matches!(route.mode(), Some(Mode::Emit | Mode::FirstAnswer));
         let listeners: Option<_> = snapshot.entries().iter().filter(|_| in_turn).map(foreign).collect();

@@ -48,11 +48,11 @@ unsafe extern "C" fn call(
     }
     // SAFETY: the plugin vouches for the arguments.
     unsafe {
-        if waker.is_null() {
-            Launch { target, call, reply, context }.block()
-        } else {
-            begin(target, call, reply, waker, context)
+        if !waker.is_null() {
+            crate::unlikely();
+            return begin(target, call, reply, waker, context);
         }
+        Launch { target, call, reply, context }.block()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::{Callable, Effect, Entry, Fault, FaultKind, Handle, Outcome, Request, Snapshot, Step, Value, invoke};
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Waker;
 
 /// How an event is dispatched. In every mode but the waterfall, a failing listener does not skip the others, and the
@@ -45,7 +45,14 @@ impl Snapshot {
 
     /// Takes over a dispatch in turn from a caller that has called the listeners up to `index` itself. That one gave
     /// `step`; all before it ended at once with nothing to say.
-    pub fn dispatch_rest(self: &Arc<Self>, mode: Mode, index: usize, step: Step, request: &Request<'_>, waker: &Waker) -> Step {
+    pub fn dispatch_rest(
+        self: &Arc<Self>,
+        mode: Mode,
+        index: usize,
+        step: Step,
+        request: &Request<'_>,
+        waker: &Waker,
+    ) -> Step {
         self.clone().resume(mode, index, step, Tally::default(), request, waker)
     }
 
@@ -125,15 +132,18 @@ impl Entry {
     }
 
     /// The listener, unless it was to run once and has.
-    #[inline]
+    #[inline(always)]
     fn claim(&self) -> Option<&Handle> {
-        if let Some(spent) = &self.spent {
-            if spent.swap(true, Ordering::Relaxed) {
-                return None;
-            }
+        self.target.as_ref().filter(|_| self.spent.as_ref().is_none_or(|spent| self.spend(spent)))
+    }
+
+    #[cold]
+    fn spend(&self, spent: &AtomicBool) -> bool {
+        let first = !spent.swap(true, Ordering::Relaxed);
+        if first {
             drop(Effect { shared: self.fiber.shared.clone(), id: self.effect }.dispose());
         }
-        self.target.as_ref()
+        first
     }
 }
 
@@ -183,13 +193,23 @@ impl Next {
         &self.chain.listeners
     }
 
-    /// What to call now: a listener with the rest after it, or the default.
-    #[inline]
-    pub fn advance(&self) -> Result<(&Handle, Option<Self>), Fault> {
+    /// How many listeners come before it.
+    pub fn position(&self) -> usize {
+        self.index
+    }
+
+    /// The rest of the same chain from another position.
+    pub fn at(&self, index: usize) -> Self {
+        Self { chain: self.chain.clone(), index }
+    }
+
+    /// What to call at `position`: a listener and the position after it, or the default.
+    #[inline(always)]
+    pub fn callee_at(&self, position: usize) -> Result<(&Handle, Option<usize>), Fault> {
         let Chain { listeners, default } = &*self.chain;
-        let mut rest = listeners.entries().iter().enumerate().skip(self.index);
+        let mut rest = listeners.entries().iter().enumerate().skip(position);
         match (rest.find_map(|(index, entry)| Some((entry.claim()?, index + 1))), default) {
-            (Some((listener, index)), _) => Ok((listener, Some(Self { chain: self.chain.clone(), index }))),
+            (Some((listener, after)), _) => Ok((listener, Some(after))),
             (None, Some(default)) => Ok((default, None)),
             (None, None) => Err(Fault::new(FaultKind::Invalid, format!("`{}` was given no default", listeners.name))),
         }
@@ -198,8 +218,10 @@ impl Next {
 
 impl Callable for Next {
     fn call(&self, request: &Request<'_>, waker: &Waker) -> Step {
-        match self.advance() {
-            Ok((callee, next)) => callee.call(&Request { next: next.as_ref(), ..*request }, waker),
+        match self.callee_at(self.index) {
+            Ok((callee, after)) => {
+                callee.call(&Request { next: after.map(|after| self.at(after)).as_ref(), ..*request }, waker)
+            }
             Err(fault) => Step::Done(Err(fault)),
         }
     }

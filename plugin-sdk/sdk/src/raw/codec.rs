@@ -8,8 +8,8 @@ use crate::error::error;
 use crate::{Context, ErrorKind, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use smallvec::SmallVec;
 use std::cell::{Cell, RefCell};
+use std::mem::MaybeUninit;
 use std::ptr;
 use tenon_abi as abi;
 
@@ -56,7 +56,7 @@ pub fn ambient_context() -> Result<Context, &'static str> {
 /// An encoded value.
 #[derive(Default)]
 pub struct Encoded {
-    bytes: SmallVec<[u8; 64]>,
+    bytes: Buffer,
     handles: Vec<Handle>,
 }
 
@@ -86,33 +86,68 @@ impl Encoded {
 
     #[inline(always)]
     fn write_bytes<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
-        let mut writer = rmp_serde::Serializer::new(Writer(&mut self.bytes)).with_struct_map().with_human_readable();
+        let mut writer = rmp_serde::Serializer::new(&mut self.bytes).with_struct_map().with_human_readable();
         value.serialize(&mut writer).map_err(|cause| error(ErrorKind::Invalid, cause))?;
-        if *self.bytes == [NIL] {
-            self.bytes.clear();
+        if self.bytes() == [NIL] {
+            self.bytes.length = 0;
         }
         Ok(())
     }
 
     #[inline]
     pub(crate) fn bytes(&self) -> &[u8] {
-        &self.bytes
+        self.bytes.as_slice()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn lend(&self) -> abi::Value {
         abi::Value {
-            bytes: abi::Bytes::new(&self.bytes),
+            bytes: abi::Bytes::new(self.bytes()),
             handles: self.handles.as_ptr().cast(),
             handle_count: self.handles.len(),
         }
     }
 }
 
-/// Most writes are one marker byte, for which `SmallVec`'s own `Write` is slow.
-struct Writer<'a>(&'a mut SmallVec<[u8; 64]>);
+/// Bytes that stay on the stack while they are few. The encoder writes a few at a time, and each such write has to
+/// compile to a plain store.
+struct Buffer {
+    short: [MaybeUninit<u8>; SHORT],
+    /// How much of `short` is written, or more than it holds once the bytes are in `long`.
+    length: usize,
+    long: Vec<u8>,
+}
 
-impl std::io::Write for Writer<'_> {
+const SHORT: usize = 96;
+
+impl Default for Buffer {
+    #[inline(always)]
+    fn default() -> Self {
+        Self { short: [MaybeUninit::uninit(); SHORT], length: 0, long: Vec::new() }
+    }
+}
+
+impl Buffer {
+    #[inline(always)]
+    fn as_slice(&self) -> &[u8] {
+        // SAFETY: `write_all` has initialised that many.
+        self.short
+            .get(..self.length)
+            .map_or(&self.long, |short| unsafe { std::slice::from_raw_parts(short.as_ptr().cast(), short.len()) })
+    }
+
+    #[inline(never)]
+    fn write_long(&mut self, bytes: &[u8]) {
+        if self.length <= SHORT {
+            let mut long = Vec::with_capacity(4 * SHORT + bytes.len());
+            long.extend_from_slice(self.as_slice());
+            (self.long, self.length) = (long, SHORT + 1);
+        }
+        self.long.extend_from_slice(bytes);
+    }
+}
+
+impl std::io::Write for Buffer {
     #[inline]
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
         self.write_all(bytes).map(|()| bytes.len())
@@ -120,9 +155,13 @@ impl std::io::Write for Writer<'_> {
 
     #[inline(always)]
     fn write_all(&mut self, bytes: &[u8]) -> std::io::Result<()> {
-        match bytes {
-            [byte] => self.0.push(*byte),
-            _ => self.0.extend_from_slice(bytes),
+        let end = self.length + bytes.len();
+        match self.short.get_mut(self.length..end) {
+            Some(room) => {
+                room.iter_mut().zip(bytes).for_each(|(slot, byte)| _ = slot.write(*byte));
+                self.length = end;
+            }
+            None => self.write_long(bytes),
         }
         Ok(())
     }

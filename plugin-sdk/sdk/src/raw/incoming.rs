@@ -173,7 +173,7 @@ impl<'a> Incoming<'a> {
     }
 
     /// Decodes the arguments.
-    #[inline]
+    #[inline(always)]
     pub fn args<T: DeserializeOwned>(&self) -> Result<T> {
         // SAFETY: the arguments are valid while the call is being answered.
         unsafe { codec::decode(self.origin.context.as_ref(), (*self.call).args) }
@@ -256,7 +256,7 @@ impl<'a> Incoming<'a> {
     }
 
     /// Answers with the value that `future` gives. It is polled in the library's tokio runtime.
-    #[inline]
+    #[inline(always)]
     pub fn later<T: Serialize + 'static>(
         self,
         method: &'static str,
@@ -275,20 +275,28 @@ impl<'a> Incoming<'a> {
         self.start::<AsNumber, _, _>(method, future)
     }
 
-    #[inline]
+    #[cold]
+    fn block_on<S: Sender<T>, T>(self, future: impl Future<Output = Result<T>>) -> Answer {
+        // SAFETY: `self` is consumed, so nothing has been accepted yet.
+        Answer(runtime::enter(|| unsafe { S::send(self.origin, self.reply, crate::block_on(future)) }))
+    }
+
+    #[inline(always)]
     fn start<S: Sender<T>, T, F: Future<Output = Result<T>> + Send + 'a>(
         self,
         method: &'static str,
         future: F,
     ) -> Answer {
+        if self.waker.is_null() {
+            return self.block_on::<S, T>(future);
+        }
         let header = abi::Future { poll: Pending::<S, F>::poll::<T>, drop: Pending::<S, F>::drop };
-        let pending = Box::into_raw(Box::new(Pending::<S, F> {
-            header,
-            origin: self.origin,
-            method,
-            future: Some(future),
-            sender: PhantomData,
-        }));
+        // Allocated first, so that the future is built in place.
+        let pending = Box::<Pending<S, F>>::new_uninit();
+        let pending = Box::into_raw(Box::write(
+            pending,
+            Pending { header, origin: self.origin, method, future: Some(future), sender: PhantomData },
+        ));
         // SAFETY: it was just boxed; the host owns it only if it is pending, and otherwise its future is already gone.
         unsafe {
             let status = Pending::<S, F>::poll::<T>(pending.cast(), self.reply, self.waker);
@@ -311,7 +319,7 @@ struct AsValue;
 struct AsNumber;
 
 impl<T: Serialize + 'static> Sender<T> for AsValue {
-    #[inline]
+    #[inline(always)]
     unsafe fn send(origin: &Origin, reply: *mut abi::Reply, result: Result<T>) -> Status {
         if TypeId::of::<T>() == TypeId::of::<()>() && result.is_ok() {
             return Status::OK;
@@ -363,7 +371,7 @@ struct Pending<'a, S, F> {
 }
 
 impl<S, F> Pending<'_, S, F> {
-    #[inline]
+    #[inline(always)]
     unsafe extern "C" fn poll<T>(this: *mut abi::Future, reply: *mut abi::Reply, waker: *const abi::Waker) -> Status
     where
         S: Sender<T>,
@@ -387,7 +395,7 @@ impl<S, F> Pending<'_, S, F> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     unsafe extern "C" fn drop(this: *mut abi::Future) {
         // SAFETY: `start` boxed it, and its owner drops it once. The future is dropped in place, inside the box.
         let this = unsafe { Box::from_raw(this.cast::<Self>()) };

@@ -8,6 +8,8 @@ use crate::{Context, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::ffi::c_void;
+use std::marker::PhantomData;
+use std::pin::Pin;
 use std::ptr::{self, NonNull};
 use std::task::{Poll, Waker};
 use tenon_abi::{self as abi, Status};
@@ -120,12 +122,47 @@ impl Drop for Running {
     }
 }
 
+/// A call as a future. It borrows what was sent for as long as it can poll or drop the callee's own.
+struct Calling<'a, T, F> {
+    context: &'a Context,
+    target: &'a Handle,
+    sent: Sent<'a>,
+    running: Option<Running>,
+    finish: F,
+    received: PhantomData<fn() -> T>,
+}
+
+impl<T: DeserializeOwned, R, F: Fn(Option<Result<(T, u64)>>) -> R + Unpin> Future for Calling<'_, T, F> {
+    type Output = R;
+
+    #[inline(always)]
+    fn poll(self: Pin<&mut Self>, cx: &mut std::task::Context<'_>) -> Poll<R> {
+        let Self { context, target, sent, running, finish, .. } = self.get_mut();
+        let mut reply = Receiver::new(context);
+        let waker = abi::waker::Lent::new(cx.waker());
+        let status = match running {
+            // SAFETY: `running` owns the future, and is cleared when the call ends.
+            Some(Running(future)) => unsafe { (future.as_ref().poll)(future.as_ptr(), reply.as_ptr(), waker.as_ptr()) },
+            None => {
+                let (status, future) = context.start(target, sent, &mut reply, waker.as_ptr());
+                *running = NonNull::new(future).filter(|_| status == Status::PENDING).map(Running);
+                status
+            }
+        };
+        if status == Status::PENDING || status == Status::HELD {
+            return Poll::Pending;
+        }
+        *running = None;
+        Poll::Ready(finish(reply.finish(status)))
+    }
+}
+
 impl Context {
     #[inline(always)]
     fn start<T>(
         &self,
         target: &Handle,
-        sent: Sent<'_>,
+        sent: &Sent<'_>,
         reply: &mut Receiver<'_, T>,
         waker: *const abi::Waker,
     ) -> (Status, *mut abi::Future)
@@ -152,44 +189,18 @@ impl Context {
     #[inline(always)]
     fn wait<T: DeserializeOwned>(&self, target: &Handle, sent: Sent<'_>) -> Option<Result<(T, u64)>> {
         let mut reply = Receiver::new(self);
-        let (status, _) = self.start(target, sent, &mut reply, ptr::null());
+        let (status, _) = self.start(target, &sent, &mut reply, ptr::null());
         reply.finish(status)
     }
 
-    /// The caller passes the same `sent` until the call has ended or `running` is dropped.
     #[inline(always)]
-    fn poll<T: DeserializeOwned>(
-        &self,
-        target: &Handle,
-        sent: Sent<'_>,
-        running: &mut Option<Running>,
-        waker: &Waker,
-    ) -> Poll<Option<Result<(T, u64)>>> {
-        let mut reply = Receiver::new(self);
-        let status = abi::waker::lend(waker, |waker| match running {
-            // SAFETY: `running` owns the future, and is cleared when the call ends.
-            Some(Running(future)) => unsafe { (future.as_ref().poll)(future.as_ptr(), reply.as_ptr(), waker) },
-            None => {
-                let (status, future) = self.start(target, sent, &mut reply, waker);
-                *running = NonNull::new(future).filter(|_| status == Status::PENDING).map(Running);
-                status
-            }
-        });
-        if status == Status::PENDING || status == Status::HELD {
-            return Poll::Pending;
-        }
-        *running = None;
-        Poll::Ready(reply.finish(status))
-    }
-
-    #[inline]
-    fn run<'a, T: DeserializeOwned>(
+    fn run<'a, T, R, F: Fn(Option<Result<(T, u64)>>) -> R>(
         &'a self,
         target: &'a Handle,
         sent: Sent<'a>,
-    ) -> impl Future<Output = Option<Result<(T, u64)>>> + Send + 'a {
-        let mut running = None;
-        std::future::poll_fn(move |cx| self.poll(target, sent, &mut running, cx.waker()))
+        finish: F,
+    ) -> Calling<'a, T, F> {
+        Calling { context: self, target, sent, running: None, finish, received: PhantomData }
     }
 
     /// Calls by name and blocks until the call has ended.
@@ -216,18 +227,15 @@ impl Context {
     }
 
     /// Calls by name.
-    #[inline]
-    pub(crate) fn call_async<'a, T: DeserializeOwned>(
+    #[inline(always)]
+    pub(crate) fn call_async<'a, T: DeserializeOwned + 'a>(
         &'a self,
         target: &'a Handle,
         method: &'a Method,
         args: &'a Encoded,
         next: Option<&'a Handle>,
     ) -> impl Future<Output = Result<T>> + Send + 'a {
-        let mut running = None;
-        std::future::poll_fn(move |cx| {
-            self.poll(target, Sent::named(method, args, next), &mut running, cx.waker()).map(by_name)
-        })
+        self.run(target, Sent::named(method, args, next), by_name)
     }
 
     /// Runs `step` as this fiber's own work, so that a swap can wait for it. `None` means that the fiber is gone.
@@ -309,7 +317,7 @@ impl Remote {
     #[inline(always)]
     pub fn select_number<T: Number>(&self, sent: Sent<'_>) -> Option<Result<T>> {
         let mut reply = Receiver::<()>::new(&self.context);
-        match self.context.start(&self.handle, sent, &mut reply, ptr::null()).0 {
+        match self.context.start(&self.handle, &sent, &mut reply, ptr::null()).0 {
             Status::OK => {
                 let number = reply.header.number;
                 // A number comes without `accept`, so there is nothing to drop.
@@ -322,11 +330,11 @@ impl Remote {
 
     /// Calls with a selector for a value.
     pub async fn select_async<T: DeserializeOwned>(&self, sent: Sent<'_>) -> Option<Result<T>> {
-        Some(self.context.run(&self.handle, sent).await?.map(|(value, _)| value))
+        Some(self.context.run(&self.handle, sent, std::convert::identity).await?.map(|(value, _)| value))
     }
 
     /// Calls with a selector for a number.
     pub async fn select_number_async<T: Number>(&self, sent: Sent<'_>) -> Option<Result<T>> {
-        Some(self.context.run(&self.handle, sent).await?.map(|((), bits)| T::from_bits(bits)))
+        Some(self.context.run(&self.handle, sent, std::convert::identity).await?.map(|((), bits)| T::from_bits(bits)))
     }
 }

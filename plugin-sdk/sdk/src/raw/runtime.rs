@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
-use tokio::runtime::{Builder, Handle, Runtime};
+use tokio::runtime::{Builder, EnterGuard, Handle, Runtime};
 
 static RUNTIME: Mutex<Option<Runtime>> = Mutex::new(None);
 /// A boxed copy of the runtime's handle, which calls read without a lock.
@@ -48,23 +48,23 @@ fn start() -> &'static Handle {
     })
 }
 
-/// Runs `work` in the runtime's context.
-#[inline]
+/// Runs `work` in the runtime's context. Waterfalls nest deeply, so this adds no stack frame of its own.
+#[inline(always)]
 pub fn enter<T>(work: impl FnOnce() -> T) -> T {
-    struct Leave<'a>(&'a Cell<bool>);
-    impl Drop for Leave<'_> {
+    struct Entered(#[expect(dead_code, reason = "held for its destructor")] EnterGuard<'static>);
+    impl Drop for Entered {
         fn drop(&mut self) {
-            self.0.set(false);
+            ENTERED.set(false);
         }
     }
-    ENTERED.with(|entered| {
-        let _entered = (!entered.get()).then(|| {
-            let context = handle().enter();
-            entered.set(true);
-            (context, Leave(entered))
-        });
-        work()
-    })
+    #[inline(never)]
+    fn enter_now() -> Entered {
+        let entered = Entered(handle().enter());
+        ENTERED.set(true);
+        entered
+    }
+    let _entered = if ENTERED.get() { None } else { Some(enter_now()) };
+    work()
 }
 
 /// For destructors, which may expect a runtime but are no reason to start one.

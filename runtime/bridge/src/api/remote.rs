@@ -22,7 +22,10 @@ pub fn start(target: &Handle, request: &Request<'_>, default: Option<Handle>, wa
     let started = match &*object {
         Object::Route(route) if route.takes_snapshots() => {
             route.binding.resolve(None, hazard::nesting(), waker, None).map_ok(|snapshot| {
-                holding(Hold::Snapshot(snapshot.clone()), || route.call_on(&snapshot, request, default, waker))
+                holding(Hold::Snapshot(snapshot.clone()), || match route.mode() {
+                    Some(mode) => snapshot.dispatch(mode, request, default, waker),
+                    None => route.call_on(&snapshot, request, waker),
+                })
             })
         }
         _ => object.admit(waker).map_ok(|hold| holding(hold, || object.call(request, waker))),
@@ -40,7 +43,7 @@ pub fn during<T>(lease: Lease, step: impl FnOnce() -> T) -> T {
 
 /// The rest of a waterfall as a handle.
 pub fn next_handle(next: &Next) -> Handle {
-    Arc::new(Object::Next(next.clone()))
+    Arc::new(Object::Next(crate::descent::Descent::new(next.clone())))
 }
 
 /// The fiber of a handle that is a context.

@@ -28,7 +28,8 @@ pub fn run(table: &mut Table) -> Result<()> {
     let runtime = Runtime::builder().folder(&folder).strict().start()?;
     let listener = library("listener").drop_into(&elsewhere, "listener");
     let shared = runtime.load(&listener)?;
-    (0..LISTENERS).try_for_each(|index| runtime.mount(Mount::library(&format!("listener-{index}"), &shared)).map(drop))?;
+    (0..LISTENERS)
+        .try_for_each(|index| runtime.mount(Mount::library(&format!("listener-{index}"), &shared)).map(drop))?;
     let driver = runtime.get::<Driver>()?;
 
     let bare = library("provider").drop_into(&elsewhere, &format!("{DLL_PREFIX}bare"));
@@ -43,23 +44,45 @@ pub fn run(table: &mut Table) -> Result<()> {
     let reloader = RwLock::new(LibReloader::new(&elsewhere, "bare", None, None)?);
     let peer = table.time(200_000, |times| {
         // SAFETY: as above.
-        (0..times).try_fold(0, |sum, _| unsafe { Ok(reloader.read().expect("nothing panics").get_symbol::<Add>(b"bare_add\0")?(sum, 1)) }).map(drop)
+        (0..times)
+            .try_fold(0, |sum, _| unsafe {
+                Ok(reloader.read().expect("nothing panics").get_symbol::<Add>(b"bare_add\0")?(sum, 1))
+            })
+            .map(drop)
     })?;
 
-    let floor = || Ok::<_, tenon_sdk::Error>(Versus::new("raw pointer", table.time(5_000_000, raw_calls)?).at_most(3.0));
+    let floor =
+        || Ok::<_, tenon_sdk::Error>(Versus::new("raw pointer", table.time(5_000_000, raw_calls)?).at_most(3.0));
     let sync = table.time(5_000_000, |times| driver.add(times))?;
-    table.row("Sync call, plain arguments", sync, &[floor()?, Versus::new("hot-lib-reloader", peer), table.cordis("sync")]);
+    table.row(
+        "Sync call, plain arguments",
+        sync,
+        &[floor()?, Versus::new("hot-lib-reloader", peer), table.cordis("sync")],
+    );
     table.row("The same with a 1 MiB slice", table.time(5_000_000, |times| driver.length(times))?, &[floor()?]);
-    let floor = Versus::new("raw pointer", table.time(5_000_000, |times| on_two_threads(|| raw_calls(times)))?).at_most(3.0);
-    table.row("The same from 2 threads at once", table.time(5_000_000, |times| on_two_threads(|| driver.add(times)))?, &[floor]);
+    let floor =
+        Versus::new("raw pointer", table.time(5_000_000, |times| on_two_threads(|| raw_calls(times)))?).at_most(3.0);
+    table.row(
+        "The same from 2 threads at once",
+        table.time(5_000_000, |times| on_two_threads(|| driver.add(times)))?,
+        &[floor],
+    );
 
     let time = table.time(100_000, |times| block_on(driver.place(times)))?;
     table.row("Async call with a five-field struct", time, &[table.cordis("async").at_most(1.0 / 12.0)]);
     let events = |table: &Table, listeners: &str, targets: [Option<f64>; 2]| -> Result<()> {
         let time = table.time(200_000, |times| driver.emit(times))?;
-        table.row(&format!("Emit an integer to {listeners}"), time, &[Versus { target: targets[0], ..table.cordis("emit") }]);
+        table.row(
+            &format!("Emit an integer to {listeners}"),
+            time,
+            &[Versus { target: targets[0], ..table.cordis("emit") }],
+        );
         let time = table.time(20_000, |times| block_on(driver.waterfall(times, LISTENERS)))?;
-        table.row(&format!("Async waterfall through {listeners}"), time, &[Versus { target: targets[1], ..table.cordis("waterfall") }]);
+        table.row(
+            &format!("Async waterfall through {listeners}"),
+            time,
+            &[Versus { target: targets[1], ..table.cordis("waterfall") }],
+        );
         Ok(())
     };
     events(table, "10 plugins of one library", [Some(1.0 / 100.0), Some(1.0 / 15.0)])?;

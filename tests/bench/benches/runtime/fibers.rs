@@ -28,7 +28,8 @@ pub fn run(table: &mut Table) -> Result<()> {
 
     // Link n provides its service in realm n, and waits for the other service in realm n - 1.
     let link = |n: usize| {
-        let (mount, own, before) = (Mount::library(&format!("link-{n}"), &links[n % 2]), n.to_string(), n.wrapping_sub(1).to_string());
+        let (mount, own, before) =
+            (Mount::library(&format!("link-{n}"), &links[n % 2]), n.to_string(), n.wrapping_sub(1).to_string());
         Edit::Mount(match n {
             0 => mount.isolate::<Even>(&own),
             _ if n.is_multiple_of(2) => mount.isolate::<Even>(&own).isolate::<Odd>(&before).wait_for("odd"),
@@ -48,7 +49,8 @@ pub fn run(table: &mut Table) -> Result<()> {
     table.row("Start 1,000 fibers in a dependency chain", thousand, &[table.cordis("chain").at_most(1.0 / 50.0)]);
     table.row("The same with 10,000", chain(10_000)?, &[Versus::new("ten times 1,000", 10.0 * thousand)]);
 
-    let dependent = |n| Edit::Mount(Mount::library(&format!("user-{n}"), &listener).config(json!({"effects": 1})).wait_for("work"));
+    let dependent =
+        |n| Edit::Mount(Mount::library(&format!("user-{n}"), &listener).config(json!({"effects": 1})).wait_for("work"));
     runtime.edit((0..100).map(dependent).chain([Edit::Mount(Mount::library("provider", &provider))]))?;
     let time = table.time(20, |times| {
         (0..times).try_for_each(|_| {

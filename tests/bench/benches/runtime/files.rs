@@ -16,10 +16,18 @@ use tenon_tests::{Library, PATIENCE};
 type Build = unsafe extern "C" fn() -> u64;
 
 pub fn run(table: &mut Table) -> Result<()> {
-    let provider = library("provider");
+    let provider = stripped(&library("provider"))?;
     swap(table, &provider)?;
     growth(table, &provider)?;
     start(table)
+}
+
+/// As a vendor would ship it.
+fn stripped(library: &Library) -> Result<Library> {
+    let folder = tempfile::tempdir()?;
+    let path = library.drop_into(&folder, "stripped");
+    ensure!(std::process::Command::new("strip").arg(&path).status()?.success());
+    Ok(Library::from_bytes(fs::read(path)?))
 }
 
 /// Writes builds beside the watched folder, so that only their rename is timed.
@@ -88,9 +96,16 @@ fn swap(table: &Table, provider: &Library) -> Result<()> {
     let mut builds = Builds::new(provider)?;
     let runtime = Runtime::builder().folder(&builds.folder).strict().start()?;
     let (work, events) = (runtime.get::<Work>()?, runtime.events());
-    let time = table.median(101, || builds.time_next(REST, || events.recv_timeout(PATIENCE).map_err(Into::into).and_then(|_| work.build())))?;
-    let others = [Versus::new("copy and `dlopen`", floor), Versus::new("hot-lib-reloader, 1 ms debounce,", peer).at_most(0.5)];
-    table.row(&format!("A {} KiB library is renamed into place → it answers", provider.bytes().len() >> 10), time, &others);
+    let time = table.median(101, || {
+        builds.time_next(REST, || events.recv_timeout(PATIENCE).map_err(Into::into).and_then(|_| work.build()))
+    })?;
+    let others =
+        [Versus::new("copy and `dlopen`", floor), Versus::new("hot-lib-reloader, 1 ms debounce,", peer).at_most(0.5)];
+    table.row(
+        &format!("A {} KiB library is renamed into place → it answers", provider.bytes().len() >> 10),
+        time,
+        &others,
+    );
     Ok(())
 }
 
@@ -100,7 +115,8 @@ fn footprint() -> Result<[i64; 4]> {
     // SAFETY: it only reads the allocator's counters.
     let heap = unsafe { libc::mallinfo2() }.uordblks;
     let mappings = fs::read_to_string("/proc/self/maps")?.lines().filter(|line| line.contains('/')).count();
-    Ok([heap, mappings, fs::read_dir("/proc/self/fd")?.count(), fs::read_dir("/proc/self/task")?.count()].map(|count| count as i64))
+    Ok([heap, mappings, fs::read_dir("/proc/self/fd")?.count(), fs::read_dir("/proc/self/task")?.count()]
+        .map(|count| count as i64))
 }
 
 #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
@@ -115,7 +131,9 @@ fn growth(table: &Table, provider: &Library) -> Result<()> {
     let (work, events) = (runtime.get::<Work>()?, runtime.events());
     let mut footprint_after = |reloads| {
         for _ in 0..reloads {
-            builds.time_next(Duration::ZERO, || events.recv_timeout(PATIENCE).map_err(Into::into).and_then(|_| work.build()))?;
+            builds.time_next(Duration::ZERO, || {
+                events.recv_timeout(PATIENCE).map_err(Into::into).and_then(|_| work.build())
+            })?;
         }
         ensure!(runtime.settle(PATIENCE));
         footprint()
@@ -124,18 +142,27 @@ fn growth(table: &Table, provider: &Library) -> Result<()> {
     let [heap, mappings, descriptors, threads] = std::array::from_fn(|index| after[index] - before[index]);
 
     let before = footprint()?[1];
-    (0..10).try_for_each(|index| open_copy(&builds.path(), &builds.staging.path().join(format!("copy-{index}"))).map(drop))?;
+    (0..10).try_for_each(|index| {
+        open_copy(&builds.path(), &builds.staging.path().join(format!("copy-{index}"))).map(drop)
+    })?;
     let plain = format!("plain `dlclose` leaves {} mappings a reload", (footprint()?[1] - before) / 10);
     let heap = heap / reloads as i64;
     let own = format!("{heap} B; {mappings} mappings, {descriptors} descriptors and {threads} threads after {reloads}");
-    table.text("Growth per reload", &own, &plain, &format!("1 KiB and none: {}", met(heap < 1024 && mappings.max(descriptors).max(threads) <= 0)));
+    table.text(
+        "Growth per reload",
+        &own,
+        &plain,
+        &format!("1 KiB and none: {}", met(heap < 1024 && mappings.max(descriptors).max(threads) <= 0)),
+    );
     Ok(())
 }
 
 fn start(table: &Table) -> Result<()> {
     let (folder, copies) = (tempfile::tempdir()?, tempfile::tempdir()?);
-    let listener = library("listener");
-    let named = |index| listener.patched("name=listener", format!("name=lib-{index:04}")).drop_into(&folder, &format!("lib-{index}"));
+    let listener = stripped(&library("listener"))?;
+    let named = |index| {
+        listener.patched("name=listener", format!("name=lib-{index:04}")).drop_into(&folder, &format!("lib-{index}"))
+    };
     let files: Vec<PathBuf> = (0..table.scale(200)).map(named).collect();
     let floor = table.median(7, || {
         let start = Instant::now();
@@ -146,7 +173,8 @@ fn start(table: &Table) -> Result<()> {
         files.iter().try_for_each(|file| fs::remove_file(copy(file)))?;
         Ok(elapsed)
     })?;
-    let patches: String = (0..files.len()).map(|index| format!("- {{id: lib-{index:04}, config: {{effects: 1}}}}\n")).collect();
+    let patches: String =
+        (0..files.len()).map(|index| format!("- {{id: lib-{index:04}, config: {{effects: 1}}}}\n")).collect();
     let time = table.median(7, || {
         let start = Instant::now();
         let runtime = Runtime::builder().folder(&folder).patch("benchmark", &patches).strict().start()?;
@@ -156,6 +184,10 @@ fn start(table: &Table) -> Result<()> {
         ensure!(runtime.settle(PATIENCE));
         Ok(elapsed)
     })?;
-    table.row(&format!("Start with {} libraries in a folder", files.len()), time, &[Versus::new("copy and `dlopen`", floor).at_most(2.0)]);
+    table.row(
+        &format!("Start with {} libraries in a folder", files.len()),
+        time,
+        &[Versus::new("copy and `dlopen`", floor).at_most(2.0)],
+    );
     Ok(())
 }

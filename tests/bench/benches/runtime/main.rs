@@ -22,7 +22,11 @@ fn main() -> Result<()> {
     let (flags, groups): (Vec<String>, Vec<String>) = std::env::args().skip(1).partition(|word| word.starts_with('-'));
     // All builds come first, so that none runs beside a measurement.
     ["provider", "driver", "listener", "even", "odd"].map(library).iter().for_each(drop);
-    let mut table = Table::new(flags.iter().any(|flag| flag == "--quick"), !flags.iter().any(|flag| flag == "--no-peers"));
-    let all: [(&str, fn(&mut Table) -> Result<()>); 3] = [("calls", calls::run), ("fibers", fibers::run), ("files", files::run)];
-    all.iter().filter(|(name, _)| groups.is_empty() || groups.iter().any(|group| group == name)).try_for_each(|(_, run)| run(&mut table))
+    let mut table =
+        Table::new(flags.iter().any(|flag| flag == "--quick"), !flags.iter().any(|flag| flag == "--no-peers"));
+    let all: [(&str, fn(&mut Table) -> Result<()>); 3] =
+        [("calls", calls::run), ("fibers", fibers::run), ("files", files::run)];
+    all.iter()
+        .filter(|(name, _)| groups.is_empty() || groups.iter().any(|group| group == name))
+        .try_for_each(|(_, run)| run(&mut table))
 }

@@ -31,7 +31,8 @@ impl Versus {
 impl Table {
     pub fn new(quick: bool, peers: bool) -> Self {
         let script = concat!(env!("CARGO_MANIFEST_DIR"), "/peers/cordis.js");
-        let output = peers.then(|| Command::new("node").args([script, if quick { "100" } else { "1" }]).output().ok()).flatten();
+        let output =
+            peers.then(|| Command::new("node").args([script, if quick { "100" } else { "1" }]).output().ok()).flatten();
         let cordis = output.and_then(|output| serde_json::from_slice(&output.stdout).ok()).unwrap_or_else(|| {
             eprintln!("SKIPPED Cordis: it needs Node, and `npm install` in tests/bench/peers");
             HashMap::new()
@@ -67,9 +68,17 @@ impl Table {
 
     pub fn row(&self, work: &str, nanoseconds: f64, others: &[Versus]) {
         let measured = || others.iter().filter_map(|other| Some((other, other.nanoseconds?)));
-        let beside = measured().map(|(other, time)| format!("{} {} ({})", other.name, duration(time), ratio(nanoseconds / time)));
-        let verdict = |(other, time): (&Versus, f64)| Some(format!("{}: {}", ratio(other.target?), met(nanoseconds / time <= other.target?)));
-        self.text(work, &duration(nanoseconds), &Vec::from_iter(beside).join("; "), &Vec::from_iter(measured().filter_map(verdict)).join("; "));
+        let beside = measured()
+            .map(|(other, time)| format!("{} {} ({})", other.name, duration(time), ratio(nanoseconds / time)));
+        let verdict = |(other, time): (&Versus, f64)| {
+            Some(format!("{}: {}", ratio(other.target?), met(nanoseconds / time <= other.target?)))
+        };
+        self.text(
+            work,
+            &duration(nanoseconds),
+            &Vec::from_iter(beside).join("; "),
+            &Vec::from_iter(measured().filter_map(verdict)).join("; "),
+        );
     }
 
     pub fn text(&self, work: &str, own: &str, beside: &str, target: &str) {
@@ -82,7 +91,10 @@ pub fn met(is_met: bool) -> &'static str {
 }
 
 fn duration(nanoseconds: f64) -> String {
-    let (value, unit) = [(1e6, "ms"), (1e3, "µs")].into_iter().find(|(size, _)| nanoseconds >= *size).map_or((nanoseconds, "ns"), |(size, unit)| (nanoseconds / size, unit));
+    let (value, unit) = [(1e6, "ms"), (1e3, "µs")]
+        .into_iter()
+        .find(|(size, _)| nanoseconds >= *size)
+        .map_or((nanoseconds, "ns"), |(size, unit)| (nanoseconds / size, unit));
     format!("{value:.0$} {unit}", if value < 10.0 { 2 } else { usize::from(value < 100.0) })
 }
 
