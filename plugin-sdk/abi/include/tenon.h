@@ -136,7 +136,8 @@ typedef struct TenonCall {
     const TenonPlain *plain;
     /* A map of a method's arguments by name, or the one argument of a callback or listener. Null means nil. */
     const TenonValue *args;
-    /* For a waterfall's listener, the rest of the chain; for its dispatch, the innermost default. Otherwise null. */
+    /* For a waterfall's listener, the rest of the chain, which it may call once; for its dispatch, the innermost
+     * default. Otherwise null. The host may overwrite it. */
     const TenonHandle *next;
     /* Set with TENON_PENDING. The caller owns it. */
     TenonFuture *future;
