@@ -2,7 +2,7 @@
 
 use crate::collection::{Key, User, View};
 use crate::gate::Gate;
-use crate::state::{Record, State};
+use crate::state::{Place, Record, State};
 use crate::{Context, Entry, Fault, FaultKind, Kind, Lease, did_you_mean};
 use smallvec::SmallVec;
 use std::sync::{Arc, Weak};
@@ -144,7 +144,7 @@ impl Binding {
         let awaited = !state.pause.frozen && (nesting == Nesting::Awaited || fiber.is_paused());
 
         let edge = self.injector.and_then(|uid| state.fibers.get(&uid)?.edge(&self.key));
-        if let Some(entry) = edge.and_then(|edge| edge.pin.as_ref()) {
+        if let Some(entry) = edge.and_then(|edge| edge.pin.as_ref()).filter(|pin| !state.has_heir(pin)) {
             let provider = state.fibers.get(&entry.fiber.uid).ok_or_else(|| Fault::disposed(&entry.fiber))?;
             return Ok(admits_dependent(provider, viewer, awaited)?.then(|| [entry.clone()].into()));
         }
@@ -194,11 +194,19 @@ impl Binding {
     }
 }
 
+impl State {
+    /// Whether the provider's state now lives in a successor. Its consumers' last calls, such as those of their
+    /// disposers, then go there, or their updates would be lost.
+    fn has_heir(&self, pin: &Entry) -> bool {
+        let handed_over = |record: &Record| record.sealed && record.place == Place::Gone && record.keeper.is_some();
+        self.lineage(pin.fiber.uid).any(handed_over) && self.provider(&pin.collection, View::Live).is_some()
+    }
+}
+
 /// Whether a consumer that stays with `provider` may call it now. Its disposers always may: it stops first.
 fn admits_dependent(provider: &Record, consumer: &Record, awaited: bool) -> Result<bool, Fault> {
     match provider.gate {
         Gate::Closed => Err(Fault::disposed(&provider.fiber)),
-        Gate::Open if provider.sealed && consumer.gate != Gate::Closed => Err(Fault::disposed(&provider.fiber)),
         Gate::Open => Ok(true),
         Gate::Draining => Ok(awaited || consumer.gate == Gate::Closed),
         Gate::Frozen => Ok(false),

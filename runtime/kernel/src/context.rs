@@ -204,12 +204,13 @@ impl Context {
     }
 
     /// A library's manifest must tell all that it can do to others, so a row declares for its children too. What
-    /// stays in a realm that the plugin made itself needs no declaring.
+    /// stays in a realm that the plugin made itself needs no declaring, and neither does a child's own service: an inner
+    /// block has nowhere to declare one.
     fn check_declared(&self, state: &State, key: &Key) -> Result<(), Fault> {
         for record in state.lineage(self.fiber.uid) {
             let Some(spec) = &record.spec else { break };
             let outside = key.is_service() && Key::service(&key.name, &spec.row.realms) != *key;
-            if outside || spec.declares.contains(key) {
+            if outside || spec.declares.contains(key) || (key.is_service() && spec.parent.is_some()) {
                 continue;
             }
             let (verb, attribute) =

@@ -84,7 +84,7 @@ pub(crate) struct Record {
     pub entries: BTreeMap<u64, Arc<Entry>>,
     /// Returns the state to hand over.
     pub keeper: Option<Handle>,
-    /// Its state has been copied, so nothing may change it any more.
+    /// State that it can reach has been copied, so its tasks, timers and callbacks no longer run.
     pub sealed: bool,
     /// Its state is to be parked when its calls have ended.
     pub bequeaths: bool,

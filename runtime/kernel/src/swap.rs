@@ -169,7 +169,10 @@ async fn decide(shared: &Arc<Shared>, batch: Batch) -> Report {
                 None => changes.puts.push(spec),
             }
         }
-        assert!(changes.puts.len() < before, "only a put can be refused");
+        if changes.puts.len() == before {
+            // A removal is never refused. It has met a consumer that lost its service a moment ago, and so must stop.
+            changes.lost = shared.lock().inbox.services.clone();
+        }
     }
     for (spec, mut verdict) in left_out {
         let hopeless = spec.defect.is_some() || matches!(&verdict, Verdict::Refused(failure) if failure.hung);

@@ -90,6 +90,7 @@ impl Transaction<'_> {
                     self.stopped.insert(uid, record.state);
                 }
                 record.sealed = !self.states.is_empty();
+                record.bequeaths |= record.place == Place::Leaving && self.states.contains_key(&record.fiber.id);
                 if record.gate == Gate::Frozen {
                     record.gate = Gate::Open;
                 }
@@ -106,6 +107,15 @@ impl Transaction<'_> {
                 .collect()
         };
         self.dispose(stopping).await;
+        // Their consumers' disposers may have changed the state since it was first copied.
+        let state = &mut *self.shared.lock();
+        for &uid in self.stopped.keys() {
+            let record = state.record_mut(uid);
+            let id = record.fiber.id.clone();
+            if std::mem::take(&mut record.bequeaths) {
+                self.states.extend(state.parked.remove_entry(&id));
+            }
+        }
     }
 
     /// The state that `fiber` starts with. One that cannot overlap waits for an earlier fiber that is still retiring.

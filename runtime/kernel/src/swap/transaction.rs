@@ -2,7 +2,7 @@
 
 use super::plan::{Cause, Changes};
 use super::start::Turn;
-use crate::collection::View;
+use crate::collection::{Key, View};
 use crate::state::{Place, Record, Shared, State};
 use crate::{Failure, Fiber, FiberState, Notice, Report, Stage, Verdict};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -93,13 +93,15 @@ impl<'a> Transaction<'a> {
         {
             let state = &mut *self.shared.lock();
             self.plan(state, stranded);
-            refuse(self.regressions(state, false))?;
+            let mut causes = self.regressions(state, false);
+            self.stranded(state, false, &mut causes);
+            refuse(causes)?;
         }
         self.pause().await?;
         self.start_ready(None).await?;
         let state = &*self.shared.lock();
         let mut causes = self.regressions(state, true);
-        let stranded = self.stranded(state, &mut causes);
+        let stranded = self.stranded(state, true, &mut causes);
         refuse(causes)?;
         Ok(stranded)
     }
@@ -113,9 +115,10 @@ impl<'a> Transaction<'a> {
         self.stopped.get(&uid).copied().unwrap_or(state.record(uid).state)
     }
 
-    /// The successors that are worse off than what they replace. Failures come before the waiting that they cause.
+    /// The successors that are worse off than what they replace; before they have `applied`, those that are sure to be.
+    /// Failures come before the waiting that they cause, and a put's own waiting before its dependents'.
     fn regressions(&self, state: &State, applied: bool) -> Vec<(Option<usize>, Failure)> {
-        let (mut failed, mut waiting) = (Vec::new(), Vec::new());
+        let (mut failed, mut waiting, mut dependents) = (Vec::new(), Vec::new(), Vec::new());
         for (uid, successor) in &self.staged {
             let record = state.record(*uid);
             let before = successor.predecessor.map(|uid| self.former_state(state, uid));
@@ -141,19 +144,23 @@ impl<'a> Transaction<'a> {
                 {
                     failed.push((blame, as_seen_by_put(failure.clone())));
                 }
-            } else if applied && was_active && !record.is_active() && !cause.deliberate && !record.spec().is_unmounted()
+            } else if was_active
+                && !record.is_active()
+                && !cause.deliberate
+                && !record.spec().is_unmounted()
+                && (applied || state.missing(record, View::Staged).any(|key| state.is_undeclared(key)))
             {
                 let waits: Vec<String> = state.waits(record, View::Staged).iter().map(ToString::to_string).collect();
                 let failure = Failure::new(Stage::Order, format!("it would wait for {}", waits.join(" and ")));
-                waiting.extend(blame.map(|blame| (Some(blame), as_seen_by_put(failure))));
+                let list = if successor.put.is_some() { &mut waiting } else { &mut dependents };
+                list.extend(blame.map(|blame| (Some(blame), as_seen_by_put(failure))));
             }
         }
-        failed.append(&mut waiting);
-        failed
+        [failed, waiting, dependents].concat()
     }
 
     /// Looks after the consumers that keep running while their provider is replaced.
-    fn stranded(&self, state: &State, causes: &mut Vec<(Option<usize>, Failure)>) -> Vec<u64> {
+    fn stranded(&self, state: &State, applied: bool, causes: &mut Vec<(Option<usize>, Failure)>) -> Vec<u64> {
         let mut stranded = Vec::new();
         for (uid, cause) in &self.leaving {
             for key in state
@@ -168,6 +175,7 @@ impl<'a> Transaction<'a> {
                     followers.filter(|record| record.place == Place::Live && record.is_active()).peekable();
                 let Some(first) = followers.peek().map(|record| record.fiber.clone()) else { continue };
                 match state.provider(key, View::Staged) {
+                    _ if !applied && !state.is_undeclared(key) => {}
                     Some(entry) => {
                         let cycle = cycle_through(state, state.record(entry.fiber.uid));
                         let blame =
@@ -186,6 +194,13 @@ impl<'a> Transaction<'a> {
             }
         }
         stranded
+    }
+}
+
+impl State {
+    /// Whether no `apply` of the running swap could provide this service. In a realm, one that is undeclared can.
+    fn is_undeclared(&self, key: &Key) -> bool {
+        key.realm.is_none() && self.declarers(key, View::Staged).next().is_none()
     }
 }
 
