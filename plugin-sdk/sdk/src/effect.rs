@@ -143,23 +143,26 @@ impl Context {
         let (steps, undo) = outer.group("steps", Some(interrupted.clone()))?;
         let (report, outcome) = tokio::sync::oneshot::channel();
         let (running, ended) = tokio::sync::oneshot::channel::<()>();
-        let was_interrupted = interrupted.clone();
+        let (assembled, assembly) = tokio::sync::oneshot::channel::<()>();
+        let (was_interrupted, whole) = (interrupted.clone(), effect.clone());
         outer.spawn_as("set-up", async move {
             let outcome = setup(steps).await;
+            let was_interrupted = was_interrupted.load(Ordering::Relaxed);
             if outcome.is_err() {
                 undo.dispose().await;
+                let _ = assembly.await;
+                whole.dispose();
             }
             drop(running);
             // A failure that nobody waits for is logged, unless the disposal caused it.
-            report
-                .send(outcome)
-                .or_else(|outcome| if was_interrupted.load(Ordering::Relaxed) { Ok(()) } else { outcome })
+            report.send(outcome).or_else(|outcome| if was_interrupted { Ok(()) } else { outcome })
         })?;
         outer.defer_as("end of set-up", async move || {
             interrupted.store(true, Ordering::Relaxed);
             let _ = ended.await;
             Ok(())
         })?;
+        drop(assembled);
         Ok((effect, async {
             outcome.await.unwrap_or_else(|_| Err(error(ErrorKind::Disposed, "the effect's set-up did not finish")))
         }))
