@@ -1,10 +1,13 @@
 //! From a profile and the command line to a running host.
 
+use crate::builds::Builds;
 use crate::control::{self, Endpoint};
 use crate::profile::{Profile, ProfileOptions};
 use crate::stop::Stop;
 use crate::{agent, home, output};
 use anyhow::{Result, ensure};
+use parking_lot::Mutex;
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -45,6 +48,8 @@ pub struct Launch {
 pub struct Tree {
     pub profile: Profile,
     options: TreeOptions,
+    builds: Builds,
+    booted: tokio::sync::watch::Sender<bool>,
 }
 
 impl Tree {
@@ -55,18 +60,31 @@ impl Tree {
                 tracing::warn!("the folder {} does not exist yet", folder.display());
             }
         }
-        Ok(Self { profile: Profile::open(&options.profile)?, options: options.clone() })
+        Ok(Self::of(Profile::open(&options.profile)?, options.clone()))
+    }
+
+    pub fn of(profile: Profile, options: TreeOptions) -> Self {
+        // A dump runs no code, and a crate's build script is code.
+        let builds = Builds::new(profile.clone(), !options.dump_config);
+        Self { profile, options, builds, booted: Default::default() }
     }
 
     /// Everything that this tree loads, and how. Every boot, check and dump starts here.
     pub fn builder(&self, launch: Launch) -> Builder {
-        let Self { profile, options } = self;
+        let Self { profile, options, builds, booted } = self;
+        builds.catch_up();
         let _ = rlimit::increase_nofile_limit(DESCRIPTORS);
         let mut builder = Runtime::builder().home(profile.home.path()).trust_option("--trust-folder DIR");
+        builder = crate::child::contain_crashes(builder, &profile.home);
         builder = home::user_home().iter().fold(builder, Builder::user_home);
         builder = profile.trusted_folders.iter().fold(builder, Builder::trust_folder);
+        builder = builder.trusted_keys_in(crate::ship::trust::folder(&profile.home));
+        builder = builder.built_here(profile.built()).built_here(profile.home.built());
         builder = agent::linked_plugins().into_iter().fold(builder, Builder::link);
-        builder = builder.setup(move |context| agent::provide(context, launch));
+        let booted = booted.clone();
+        builder = builder.setup(move |context| agent::provide(context, launch, booted));
+        let builds = builds.clone();
+        builder = builder.crates(move |folder| builds.library_of(folder).map_err(|error| format!("{error:#}")));
 
         let folders = [profile.home.plugins(), profile.plugins(), profile.built()];
         builder = folders.iter().chain(&options.folders).fold(builder, Builder::folder);
@@ -77,18 +95,40 @@ impl Tree {
             }
         };
         builder = builder.optional_patch_file(profile.patch_file());
-        builder = builder.optional_patch_file(profile.home.patch_file());
+        builder = builder.shared_patch_file(profile.home.patch_file(), self.is_id_elsewhere());
         options.patches.iter().fold(builder, Builder::patch_file)
+    }
+
+    /// Says whether another of the home's trees has a row with this id. They are composed only when it is asked.
+    pub fn is_id_elsewhere(&self) -> impl Fn(&str) -> bool + Send + Sync + use<> {
+        let (profile, has_own_rows) = (self.profile.clone(), self.options.config.is_some());
+        let seen = Mutex::new(BTreeSet::new());
+        move |id| {
+            let mut seen = seen.lock();
+            let mut others = profile.all_names().into_iter().filter(|name| has_own_rows || *name != profile.name);
+            while let Some(name) = others.next().filter(|_| !seen.contains(id)) {
+                let other =
+                    Self::of(Profile { name, ..profile.clone() }, TreeOptions { dump_config: true, ..<_>::default() });
+                let builder =
+                    || other.builder(Launch::default()).forgiving().assume_file(profile.home.patch_file(), b"");
+                // A mistake in one profile's file must not stop the others.
+                let rows = builder().rows().or_else(|_| builder().assume_file(other.profile.patch_file(), b"").rows());
+                seen.extend(rows.into_iter().flatten().map(|row| row.id));
+            }
+            seen.contains(id)
+        }
     }
 
     /// Boots, and answers `call` and `status` from then on.
     pub fn start(&self, builder: Builder) -> Result<Host> {
         // Clients that come during the boot wait for it.
         let endpoint = Endpoint::open(&self.profile);
+        self.builds.follow();
         let runtime = Arc::new(builder.start()?);
-        let served = endpoint.and_then(|endpoint| control::serve(endpoint, runtime.clone()));
+        let served = endpoint.and_then(|endpoint| control::serve(endpoint, runtime.clone(), self.builds.clone()));
         let endpoint =
             served.inspect_err(|error| tracing::warn!("`call` and `status` cannot reach this host: {error:#}"));
+        self.booted.send_replace(true);
         Ok(Host { runtime, endpoint: endpoint.ok() })
     }
 }

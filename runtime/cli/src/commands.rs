@@ -2,6 +2,8 @@
 
 pub mod call;
 pub mod check;
+pub mod dev;
 pub mod inspect;
+pub mod plugin;
 pub mod run;
 pub mod status;

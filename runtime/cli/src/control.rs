@@ -9,7 +9,7 @@ mod server;
 mod transport;
 
 pub use client::HostOptions;
-pub use directory::Endpoint;
+pub use directory::{Endpoint, hosts};
 pub use server::serve;
 
 use anyhow::{Result, ensure};
@@ -29,6 +29,8 @@ pub enum Request {
     Call { service: String, method: String, args: String },
     /// Gives a [`tenon_runtime::Status`].
     Status,
+    /// Reads every file again now, and gives the [`tenon_runtime::Event`]s that came of it.
+    Rescan,
 }
 
 #[derive(Serialize, Deserialize)]

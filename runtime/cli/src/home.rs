@@ -34,6 +34,11 @@ impl Home {
         self.0.join("profiles")
     }
 
+    /// The libraries of the crates that were built here and belong to no profile.
+    pub fn built(&self) -> PathBuf {
+        self.0.join("built")
+    }
+
     /// Where running hosts can be found.
     pub fn hosts(&self) -> PathBuf {
         self.0.join("run")

@@ -2,19 +2,23 @@
 
 mod agent;
 mod boot;
+mod builds;
+mod cargo;
+mod child;
 mod commands;
 mod control;
 mod home;
 mod logs;
 mod output;
 mod profile;
+mod receipt;
 mod ship;
 mod stop;
 
 use boot::TreeOptions;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use commands::{call, check, inspect, run, status};
+use commands::{call, check, dev, inspect, plugin, run, status};
 use std::ffi::OsString;
 use std::process::ExitCode;
 use tracing::Level;
@@ -47,25 +51,35 @@ struct Cli {
 enum Command {
     /// Host plugins and follow their files until interrupted
     Run(run::Args),
+    /// Build a plugin's crate, host it, and rebuild and swap it on every save
+    Dev(dev::Args),
     /// Call a service in the running host
     Call(call::Args),
+    /// Run one tool through the whole pipeline, with no model
+    Tool(agent::tool::Args),
     /// Show the running host's plugins
     Status(status::Args),
     /// Show a library's manifest, without running it
     Inspect(inspect::Args),
     /// Say whether the configuration would boot, without applying any plugin
     Check(check::Args),
+    /// Manage a profile's plugins
+    Plugin(plugin::Args),
     #[command(flatten)]
     Ship(ship::Command),
 }
 
 fn main() -> ExitCode {
+    child::serve_if_child();
     let cli = parse(std::env::args_os().collect());
-    let is_host = matches!(cli.command, Some(Command::Run(_)));
+    let is_host = matches!(cli.command, Some(Command::Run(_) | Command::Dev(_)));
     let outcome = logs::install(if is_host { Level::INFO } else { Level::WARN }).and_then(|()| match cli.command {
         None => run::front_end(&cli.tree, cli.args),
         Some(Command::Run(args)) => run::run(&args),
+        Some(Command::Dev(args)) => dev::run(&args),
+        Some(Command::Plugin(args)) => plugin::run(args),
         Some(Command::Call(args)) => call::run(args),
+        Some(Command::Tool(args)) => agent::tool::run(args),
         Some(Command::Status(args)) => status::run(&args),
         Some(Command::Inspect(args)) => inspect::run(&args),
         Some(Command::Check(args)) => check::run(&args),

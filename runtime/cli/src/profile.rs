@@ -3,9 +3,9 @@
 use crate::agent::{PROFILES, Shipped};
 use crate::home::{self, Home, PATCH_FILE};
 use crate::output::did_you_mean;
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// The options that every command on a profile takes.
 #[derive(clap::Args, Clone, Default, PartialEq)]
@@ -54,7 +54,13 @@ impl Profile {
             }
             profile.create()?;
         }
+        crate::commands::plugin::recover(&profile)?;
         Ok(profile)
+    }
+
+    /// Refuses a path that other users can change.
+    pub fn check_trusted(&self, path: &Path) -> Result<()> {
+        tenon_loader::check_trusted(path, &self.trusted_folders).map_err(|refusal| anyhow!("{refusal}"))
     }
 
     pub fn create(&self) -> Result<()> {

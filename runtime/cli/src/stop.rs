@@ -46,6 +46,17 @@ impl Stop {
         true
     }
 
+    /// Calls `listener` when the request comes, or now if it has.
+    pub fn on_request(&self, listener: impl FnOnce() + Send + 'static) {
+        let mut listeners = self.0.listeners.lock();
+        if self.code().is_some() { listener() } else { listeners.push(Box::new(listener)) }
+    }
+
+    /// The exit code, once the request has come.
+    pub fn code(&self) -> Option<u8> {
+        self.0.code.get().copied()
+    }
+
     /// Waits for the request, and gives its exit code.
     pub fn wait(&self) -> u8 {
         *self.0.code.wait()

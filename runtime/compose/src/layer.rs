@@ -1,6 +1,6 @@
 //! Reading files and text into layers. This is the only module that touches the disk.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -49,12 +49,19 @@ impl fmt::Debug for Layer {
 
 type Vet = dyn Fn(&Path) -> std::result::Result<(), String> + Send + Sync;
 
+enum Found {
+    Nothing,
+    Unread,
+    Bytes(u64),
+}
+
 /// Parses layers, and remembers which files that took. Clones share that memory.
 #[derive(Clone, Default)]
 pub struct Reader {
     pub(crate) user_home: Option<PathBuf>,
     vet: Option<Arc<Vet>>,
-    files: Arc<Mutex<BTreeSet<PathBuf>>>,
+    assumed: BTreeMap<PathBuf, Arc<[u8]>>,
+    files: Arc<Mutex<BTreeMap<PathBuf, Found>>>,
 }
 
 impl Reader {
@@ -68,9 +75,26 @@ impl Reader {
         Self { vet: Some(Arc::new(vet)), ..self }
     }
 
+    /// Takes the file at this absolute path to hold `bytes`, whatever is on disk.
+    pub fn with_contents(mut self, path: impl Into<PathBuf>, bytes: &[u8]) -> Self {
+        self.assumed.insert(path.into(), bytes.into());
+        self
+    }
+
     /// Every file read or wanted so far, also by reads that failed: what to watch until a bad edit is mended.
     pub fn files(&self) -> Vec<PathBuf> {
-        self.wanted().iter().cloned().collect()
+        self.wanted().keys().cloned().collect()
+    }
+
+    /// Whether this file did not exist when it was wanted.
+    pub fn missed(&self, path: &Path) -> bool {
+        matches!(self.wanted().get(path), Some(Found::Nothing))
+    }
+
+    /// The length that each file had when it was read, from which a caller can tell that it was being saved.
+    pub fn lengths(&self) -> BTreeMap<PathBuf, u64> {
+        let length = |found: &Found| if let Found::Bytes(length) = found { Some(*length) } else { None };
+        self.wanted().iter().filter_map(|(path, found)| Some((path.clone(), length(found)?))).collect()
     }
 
     /// Reads a file that must exist.
@@ -100,9 +124,13 @@ impl Reader {
     }
 
     fn read(&self, path: &Path, named_at: Option<&Position>, may_be_missing: bool) -> Result<Option<Vec<u8>>> {
-        self.wanted().insert(path.to_owned());
+        let metadata = fs::metadata(path);
+        self.wanted().insert(path.to_owned(), if metadata.is_ok() { Found::Unread } else { Found::Nothing });
+        if let Some(bytes) = self.assumed.get(path) {
+            return Ok(Some(bytes.to_vec()));
+        }
         let refuse = |reason: &str| unreadable(path, named_at, reason);
-        match fs::metadata(path) {
+        match metadata {
             Err(error) if may_be_missing && error.kind() == io::ErrorKind::NotFound => return Ok(None),
             Err(error) => return Err(refuse(&error.to_string())),
             // Opening a pipe could block for ever.
@@ -116,10 +144,11 @@ impl Reader {
         fs::File::open(path)
             .and_then(|file| file.take(limits::LAYER_BYTES as u64 + 1).read_to_end(&mut bytes))
             .map_err(|error| refuse(&error.to_string()))?;
+        self.wanted().insert(path.to_owned(), Found::Bytes(bytes.len() as u64));
         Ok(Some(bytes))
     }
 
-    fn wanted(&self) -> MutexGuard<'_, BTreeSet<PathBuf>> {
+    fn wanted(&self) -> MutexGuard<'_, BTreeMap<PathBuf, Found>> {
         self.files.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

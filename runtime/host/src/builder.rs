@@ -31,8 +31,12 @@ pub(crate) struct Options {
     pub library_of_crate: Option<Box<FindLibrary>>,
     pub in_other_profile: Option<Box<IsKnownId>>,
     pub deadlines: Deadlines,
+    pub children: tenon_process::Options,
+    pub crashes: Option<crate::crash::Records>,
     pub manual: bool,
     pub strict: bool,
+    pub forgiving: bool,
+    pub absent: Vec<PathBuf>,
     pub unwatched: bool,
 }
 
@@ -43,7 +47,7 @@ fn anchored(path: impl AsRef<Path>) -> PathBuf {
 
 impl Builder {
     pub(crate) fn new() -> Self {
-        let trust = Trust { vouched: Vec::new(), option: ".trust_folder(\"DIR\")".into() };
+        let trust = Trust { option: ".trust_folder(\"DIR\")".into(), ..Trust::default() };
         Self { options: Options { trust, ..Options::default() }, setup: Vec::new() }
     }
 
@@ -135,12 +139,30 @@ impl Builder {
 
     /// Lets a row name a crate's folder. `library_of` gives the file that holds its latest build.
     pub fn crates(self, library_of: impl Fn(&Path) -> Result<PathBuf, String> + Send + Sync + 'static) -> Self {
+        let built_here = self.options.trust.built_here.clone();
+        let library_of =
+            move |folder: &Path| library_of(folder).inspect(|file| _ = built_here.lock().insert(file.clone()));
         self.with(|options| options.library_of_crate = Some(Box::new(library_of)))
     }
 
     /// Allows code and configuration from a folder that other users can write to.
     pub fn trust_folder(self, folder: impl AsRef<Path>) -> Self {
         self.with(|options| options.trust.vouched.push(anchored(folder)))
+    }
+
+    /// Trusts a key. Once there is one, a library loads only if a trusted key has signed it and its helpers.
+    pub fn trusted_key(self, key: crate::PublicKey) -> Self {
+        self.with(|options| options.trust.keys.push(key))
+    }
+
+    /// Trusts the `.pub` files that are in this folder when a library is read. It need not exist yet.
+    pub fn trusted_keys_in(self, folder: impl AsRef<Path>) -> Self {
+        self.with(|options| options.trust.key_folders.push(anchored(folder)))
+    }
+
+    /// Asks no signature of this file, or of those in this folder. Nor do the libraries of [`crates`](Self::crates) need one.
+    pub fn built_here(self, path: impl AsRef<Path>) -> Self {
+        self.with(|options| _ = options.trust.built_here.lock().insert(anchored(path)))
     }
 
     /// Sets how a refusal tells the application's users to vouch for a folder, such as `--trust-folder DIR`.
@@ -158,6 +180,24 @@ impl Builder {
         self.with(|options| options.deadlines = deadlines)
     }
 
+    /// Sets the program that runs the rows with `process: true`. Without one, they fail.
+    pub fn child_program(self, program: crate::ChildProgram) -> Self {
+        self.with(|options| options.children.program = Some(program))
+    }
+
+    /// Sets how long a child process may keep the host waiting before it counts as hung; by default 30 seconds.
+    pub fn hang_deadline(self, deadline: std::time::Duration) -> Self {
+        self.with(|options| options.children.hang_deadline = deadline)
+    }
+
+    /// On Linux, installs signal handlers that name the library which crashes this process, and record its build in
+    /// `folder`. Such a build is refused until [`forget_crashes`](crate::forget_crashes). `remedy` tells the
+    /// application's users how to get that done, with `NAME` for the plugin's name.
+    pub fn record_crashes(self, folder: impl AsRef<Path>, remedy: &str) -> Self {
+        let records = crate::crash::Records { folder: anchored(folder), remedy: remedy.into() };
+        self.with(|options| options.crashes = Some(records))
+    }
+
     /// Changes to files take effect only in [`Runtime::commit`], as between a game's frames.
     pub fn manual_commit(self) -> Self {
         self.with(|options| options.manual = true)
@@ -166,6 +206,21 @@ impl Builder {
     /// Any file that fails stops the boot, as it should in a run that nobody watches.
     pub fn strict(self) -> Self {
         self.with(|options| options.strict = true)
+    }
+
+    /// A patch that matches no row is only a warning, as it has to be for a tool that is about to add that row.
+    pub fn forgiving(self) -> Self {
+        self.with(|options| options.forgiving = true)
+    }
+
+    /// Takes a configuration file to hold `contents`, to [`check`](Self::check) an edit before it is made.
+    pub fn assume_file(self, file: impl AsRef<Path>, contents: &[u8]) -> Self {
+        self.with(|options| options.sources.assumed.push((anchored(file), contents.to_owned())))
+    }
+
+    /// Takes this library, or those in this folder, to be gone, to [`check`](Self::check) a removal before it is made.
+    pub fn assume_absent(self, path: impl AsRef<Path>) -> Self {
+        self.with(|options| options.absent.push(anchored(path)))
     }
 
     /// Files are read at the start and in [`Runtime::rescan`], and not followed.
@@ -186,6 +241,11 @@ impl Builder {
 
     /// The composed rows as YAML. It runs no plugin's code and evaluates no expression.
     pub fn dump_config(self) -> Result<String, BootError> {
-        crate::wanted::Wants::new(self.options).dump()
+        crate::preview::dump(self.options)
+    }
+
+    /// The composed rows, each group before its children. It runs no plugin's code and evaluates only `disabled`.
+    pub fn rows(self) -> Result<Vec<crate::RowInfo>, BootError> {
+        crate::preview::rows(self.options)
     }
 }

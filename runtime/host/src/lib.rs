@@ -25,19 +25,25 @@ mod builder;
 mod catalog;
 mod check;
 mod configuration;
+mod crash;
 mod event;
 #[allow(unsafe_code)]
 mod mapper;
 mod mount;
+mod preview;
 mod reconcile;
 mod runtime;
 mod status;
 mod wanted;
 
 pub use builder::Builder;
+pub use crash::forget_crashes;
 pub use event::{BootError, Event, Problem, Summary};
 pub use mount::{Edit, Library, Mount};
+pub use preview::RowInfo;
 pub use runtime::Runtime;
 pub use status::{MappedLibrary, PluginStatus, Status};
 pub use tenon_kernel::{Deadlines, EffectStatus, Failure, FiberState, FiberStatus, Stage, Wait};
+pub use tenon_loader::PublicKey;
+pub use tenon_process::{ChildProgram, serve_if_child};
 pub use tenon_sdk::{self as sdk, block_on};

@@ -14,9 +14,17 @@ pub struct Library {
     pub(crate) path: PathBuf,
 }
 
+impl Library {
+    /// The JSON Schema of its plugin's config, if that takes one.
+    pub fn config_schema(&self) -> Option<&str> {
+        self.plugin.description().config.as_deref()
+    }
+}
+
 pub(crate) enum Mounted {
     Linked(Plugin),
     Library(Library),
+    Process(PathBuf),
 }
 
 /// A row for [`Runtime::mount`](crate::Runtime::mount). Its file, if it has one, is not followed.
@@ -50,6 +58,12 @@ impl Mount {
     /// A row that runs a library.
     pub fn library(id: &str, library: &Library) -> Self {
         Self::new(id, Mounted::Library(library.clone()))
+    }
+
+    /// A row that runs the library in `file` in a [child process](crate::Builder::child_program). The file is read when
+    /// the row is mounted, and is never mapped into the application.
+    pub fn process(id: &str, file: impl Into<PathBuf>) -> Self {
+        Self::new(id, Mounted::Process(file.into()))
     }
 
     /// Sets its config.

@@ -3,14 +3,16 @@
 //! Libraries are independent: each goes live or not by itself, though those that need each other are tried together.
 //! An edit of the configuration is one transaction.
 
+mod edits;
 mod problems;
 mod rows;
 
 use crate::builder::Options;
-use crate::configuration::Layers;
+use crate::catalog::Build;
 use crate::mapper::Mapper;
 use crate::wanted::{Composition, Wanted, Wants};
 use crate::{BootError, Event, Problem, Summary};
+use edits::{Edit, Rejection};
 use rows::RowMaker;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -33,20 +35,14 @@ struct Refusal {
     verdict: Verdict,
 }
 
-/// Layers that were read and are not in effect.
-struct Edit {
-    layers: Result<Layers, tenon_compose::Error>,
-    composition: Option<Composition>,
-    problems: Vec<Problem>,
-    hung: bool,
-}
-
 pub(crate) struct Reconciler {
     wants: Wants,
     kernel: Arc<Kernel>,
     maker: RowMaker,
     composition: Composition,
     edit: Option<Edit>,
+    /// By plugin, the builds that were refused together with their bundled patches.
+    upgrades: BTreeMap<String, (Arc<Build>, Box<Rejection>)>,
     running: BTreeMap<String, Running>,
     refused: BTreeMap<String, Refusal>,
     /// Why the libraries that are there now do not compose with the layers in effect.
@@ -71,8 +67,8 @@ impl Reconciler {
     pub fn new(options: Options, kernel: Arc<Kernel>, mapper: Arc<Mapper>, wrap: Option<Wrap>) -> Self {
         let wants = Wants::new(options);
         let maker = RowMaker::new(&wants, mapper, wrap);
-        let (composition, edit, running, refused, misfit, announced, report, noticed) = Default::default();
-        Self { wants, kernel, maker, composition, edit, running, refused, misfit, announced, report, noticed }
+        let (composition, edit, upgrades, running, refused, misfit, announced, report, noticed) = Default::default();
+        Self { wants, kernel, maker, composition, edit, upgrades, running, refused, misfit, announced, report, noticed }
     }
 
     pub fn manages(&self, id: &str) -> bool {
@@ -81,7 +77,7 @@ impl Reconciler {
 
     /// The kernel has been emptied. Nothing is loaded again before a rescan.
     pub fn forget(&mut self) {
-        self.wants.catalog = Default::default();
+        (self.wants.catalog, self.wants.held, self.upgrades) = Default::default();
         (self.composition, self.edit, self.running, self.refused, self.misfit) = Default::default();
     }
 
@@ -90,8 +86,9 @@ impl Reconciler {
     }
 
     pub fn targets(&mut self) -> Targets {
-        let edited = self.edit.iter().flat_map(|edit| &edit.composition);
-        self.wants.targets(edited.chain([&self.composition]))
+        let rejected = self.rejections().flat_map(|rejection| &rejection.composition);
+        let compositions = Vec::from_iter(rejected.chain([&self.composition]).map(|each| each.files.clone()));
+        self.wants.targets(&compositions)
     }
 
     /// Reads everything for the first time. `watch` starts to follow its targets, and returns the files among them.
@@ -122,7 +119,9 @@ impl Reconciler {
             self.announced.retain(|text| !text.contains(&file));
         }
         if edited {
+            self.announced.retain(|text| !text.ends_with(edits::NOT_IN_EFFECT));
             self.read_edit();
+            self.edit.take_if(|_| self.wants.read_too_early());
         }
     }
 
@@ -134,29 +133,25 @@ impl Reconciler {
         self.read_edit();
     }
 
-    fn read_edit(&mut self) {
-        self.edit =
-            Some(Edit { layers: self.wants.read_layers(), composition: None, problems: Vec::new(), hung: false });
-    }
-
     /// Makes the changes that have been noted, and tries again what was refused.
     pub fn sync(&mut self) -> Vec<Event> {
-        let refused_before = !self.refused.is_empty();
+        self.hold_back_new_patches();
         let refreshed = self.wants.refresh(&mut self.composition);
         self.misfit = refreshed.err().map(|error| Problem::of_configuration(error.into()));
-        self.load_libraries(false);
-        if self.apply_edit() || refused_before {
+        let refused_before = self.load_libraries(false);
+        if self.apply_edit() | self.upgrade() || refused_before {
             self.load_libraries(true);
         }
         self.conclude()
     }
 
-    /// Swaps in the libraries that have changed; with `retry`, also those that were refused.
-    fn load_libraries(&mut self, retry: bool) {
+    /// Swaps in the libraries that have changed; with `retry`, also those that were refused. Says whether it passed
+    /// over any of those.
+    fn load_libraries(&mut self, retry: bool) -> bool {
         let wanted = self.wants.resolve(&self.composition);
         self.refused.retain(|id, _| wanted.contains_key(id));
         let removes: Vec<String> = self.running.keys().filter(|id| !wanted.contains_key(*id)).cloned().collect();
-        let mut puts = Vec::new();
+        let (mut puts, mut passed_over) = (Vec::new(), false);
         for (id, wanted) in wanted {
             let refusal = self
                 .refused
@@ -171,10 +166,13 @@ impl Reconciler {
                 self.refused.remove(&id);
             } else if refusal.is_none_or(|refusal| retry && !refusal.is_hung()) {
                 puts.push(wanted);
+            } else {
+                passed_over = true;
             }
         }
         self.submit(puts, removes, false);
         self.fall_back();
+        passed_over
     }
 
     /// Finds the best that will run for each row whose wanted build does not. A build whose file was removed never stays.
@@ -201,57 +199,6 @@ impl Reconciler {
             }
             self.refused.extend(refusal.map(|refusal| (id, refusal)));
         }
-    }
-
-    /// Tries the edited configuration with the builds that are running, and then with those that were refused.
-    fn apply_edit(&mut self) -> bool {
-        let Some(mut edit) = self.edit.take_if(|edit| !edit.hung) else { return false };
-        let composed = edit.layers.clone().and_then(|layers| self.wants.compose_after(&self.composition, layers));
-        let composition = match composed {
-            Ok(composition) => composition,
-            Err(error) => {
-                let diagnostic = tenon_compose::Diagnostic::from(error).note("the running plugins are as they were");
-                self.edit = Some(Edit { problems: vec![Problem::of_configuration(diagnostic)], ..edit });
-                return false;
-            }
-        };
-        let on_disk = self.wants.resolve(&composition);
-        let mut as_running = on_disk.clone();
-        let mut differs = false;
-        for (id, wanted) in &mut as_running {
-            let is_refused =
-                self.refused.get(id).is_some_and(|refusal| refusal.wanted.code.is_same_reading(&wanted.code));
-            if let Some(running) = self.running.get(id).filter(|running| is_refused && !running.failed) {
-                differs |= !running.wanted.code.is_same(&wanted.code);
-                wanted.code = running.wanted.code.clone();
-            }
-        }
-        let refused = std::mem::take(&mut self.refused);
-        let mut accepted = false;
-        edit.problems.clear();
-        for wanted in [Some(as_running), differs.then_some(on_disk)].into_iter().flatten() {
-            let removes = self.running.keys().filter(|id| !wanted.contains_key(*id)).cloned().collect();
-            // A row that had failed and is not touched by the edit does not hold it up.
-            let is_touched =
-                |wanted: &Wanted| self.running.get(&wanted.row.id).is_none_or(|running| !running.is(wanted));
-            accepted = self.submit(wanted.into_values().filter(is_touched).collect(), removes, true);
-            if accepted {
-                break;
-            }
-            if edit.problems.is_empty() {
-                edit.hung = self.refused.values().any(Refusal::is_hung);
-                edit.problems = self.row_problems().into_iter().map(problems::of_edit).collect();
-            }
-            self.refused.clear();
-        }
-        let failed_now = std::mem::replace(&mut self.refused, refused);
-        if accepted {
-            self.refused.extend(failed_now);
-            self.composition = composition;
-        } else {
-            self.edit = Some(Edit { composition: Some(composition), ..edit });
-        }
-        accepted
     }
 
     /// Gives the kernel one batch, and says whether all of it took effect; of an atomic one, whether it committed.

@@ -75,10 +75,7 @@ impl Runtime {
         };
         let kernel = Arc::new(Kernel::start(options.deadlines, observer).map_err(|error| no_start(&error))?);
         let context = mapper::host_context(kernel.root());
-        let mapper = Arc::new(Mapper::new(tenon_loader::Options {
-            copies_in: options.copies_in.clone(),
-            vouched: options.trust.vouched.clone(),
-        }));
+        let mapper = Arc::new(Mapper::new(&options));
         let (trust, deadlines, manual, watched) =
             (options.trust.clone(), options.deadlines, options.manual, !options.unwatched);
         let reconciler = Mutex::new(Reconciler::new(options, kernel.clone(), mapper.clone(), wrap));
@@ -235,7 +232,9 @@ impl Shared {
         let watcher = match watching.take() {
             Some((watcher, _)) => watcher,
             None => {
+                let trust = self.trust.clone();
                 Watcher::new(move |changes| this.upgrade().iter().for_each(|shared| shared.files_changed(&changes)))?
+                    .await_signatures(move |library| trust.lacks_signature(library))
             }
         };
         Ok(watching.insert((watcher, targets.clone())).0.watch(targets))
@@ -314,10 +313,11 @@ impl Shared {
         for edit in edits {
             let (Edit::Mount(Mount { id, .. }) | Edit::Unmount(id)) = &edit;
             let id: Arc<str> = id.as_str().into();
-            let file = if let Edit::Mount(Mount { code: Mounted::Library(library), .. }) = &edit {
-                Some(library.path.clone())
-            } else {
-                None
+            let file = match &edit {
+                Edit::Mount(Mount {
+                    code: Mounted::Library(Library { path, .. }) | Mounted::Process(path), ..
+                }) => Some(path.clone()),
+                _ => None,
             };
             let refuse = |failure: Failure| Problem::about(format!("{id} was not changed"), Some(&id), None, &failure);
             if id.is_empty() || reconciler.manages(&id) || files.insert(id.clone(), file).is_some() {
@@ -332,9 +332,13 @@ impl Shared {
             };
             let config =
                 Config::Json(config.map_err(|error| refuse(Failure::new(Stage::Config, error.to_string())))?.into());
-            let plugin = match code {
+            let plugin: Arc<dyn tenon_kernel::Plugin> = match code {
                 Mounted::Linked(plugin) => reconciler.maker().linked(plugin).map_err(refuse)?,
                 Mounted::Library(library) => library.plugin,
+                Mounted::Process(path) => {
+                    let file = self.trust.read(&path).map_err(|(_, failure)| failure);
+                    file.and_then(|file| self.mapper.isolate(Arc::new(file))).map_err(refuse)?
+                }
             };
             changes.push(Change::Put(Row { id, plugin, config, realms: Arc::new(realms), inject, optional }));
         }

@@ -3,12 +3,14 @@
 use crate::builder::Options;
 use crate::catalog::{Build, Catalog, Origin};
 use crate::configuration::Layers;
-use crate::{BootError, Failure, Problem, Stage};
+use crate::{Failure, Problem, Stage};
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use tenon_compose::{Diagnostic, Environment, Error, ErrorKind, Inputs, Library, Reader, Row, Source, Tree, compose};
+use std::time::Instant;
+use tenon_compose::{Diagnostic, Environment, Error, ErrorKind, Inputs, LayerKind, Library, Reader};
+use tenon_compose::{Row, Source, Tree, compose};
 use tenon_kernel::did_you_mean;
 use tenon_loader::{Change, Targets};
 
@@ -75,8 +77,7 @@ impl Wanted {
 #[derive(Clone, Default)]
 pub(crate) struct Composition {
     pub layers: Layers,
-    /// The plugins' names and files that it was composed with.
-    libraries: Vec<(String, PathBuf)>,
+    libraries: Vec<Offer>,
     pub rows: Vec<Arc<Row>>,
     pub disabled: Vec<String>,
     pub warnings: Vec<String>,
@@ -84,15 +85,48 @@ pub(crate) struct Composition {
     pub misfits: Vec<Problem>,
     /// Ids that patches may miss, because their library was removed while the host ran.
     lenient: BTreeSet<String>,
-    config_files: BTreeSet<PathBuf>,
-    named_files: BTreeSet<PathBuf>,
+    pub files: Arc<Files>,
+}
+
+impl Composition {
+    /// Just enough to [`resolve`](Wants::resolve) the rows that are no groups.
+    pub fn of_rows(rows: Vec<Row>) -> Self {
+        let rows = rows.into_iter().filter(|row| row.source != Source::Group).map(Arc::new).collect();
+        Self { rows, ..Self::default() }
+    }
+}
+
+/// The files that a composition depends on.
+#[derive(Default)]
+pub(crate) struct Files {
+    layers: BTreeSet<PathBuf>,
+    /// The libraries that only its rows name.
+    named: BTreeSet<PathBuf>,
+}
+
+/// All that a composition takes from a library.
+#[derive(Clone, PartialEq)]
+struct Offer {
+    plugin: String,
+    path: PathBuf,
+    patch: Option<Arc<str>>,
+}
+
+/// A running build that stands in for the best one on disk.
+pub(crate) struct Held {
+    serving: Arc<Build>,
+    pub successor: Arc<Build>,
 }
 
 pub(crate) struct Wants {
     pub options: Options,
     pub catalog: Catalog,
     pub environment: Arc<Environment>,
+    /// By plugin.
+    pub held: BTreeMap<String, Held>,
     reader: Reader,
+    /// The configuration files that have been read and not reported as removed, and since when each is missing.
+    present: BTreeMap<PathBuf, Option<Instant>>,
     /// The library that each crate's folder stands for.
     crates: BTreeMap<PathBuf, Result<PathBuf, String>>,
 }
@@ -100,29 +134,42 @@ pub(crate) struct Wants {
 impl Wants {
     pub fn new(options: Options) -> Self {
         let environment = Arc::new(Environment::of_process(options.home.clone()));
-        Self { catalog: Catalog::default(), environment, reader: Reader::default(), crates: BTreeMap::new(), options }
+        let (catalog, held, reader, present, crates) = Default::default();
+        Self { options, catalog, environment, held, reader, present, crates }
     }
 
     pub fn read_layers(&mut self) -> Result<Layers, Error> {
         self.crates.retain(|_, library| library.is_ok());
         self.reader = self.options.sources.reader(&self.options.trust);
-        self.options.sources.read(&self.reader)
+        let layers = self.options.sources.read(&self.reader);
+        let wanted = BTreeSet::from_iter(self.reader.files());
+        // The watcher says nothing of a file that came and went between its looks.
+        self.present.retain(|file, missing| {
+            wanted.contains(file) && missing.get_or_insert_with(Instant::now).elapsed() < tenon_loader::REMOVAL_DELAY
+        });
+        self.present.extend(self.reader.lengths().into_keys().map(|file| (file, None)));
+        layers
+    }
+
+    /// Whether the last reading of the layers is to be thrown away, because the watcher is about to report another change.
+    pub fn read_too_early(&self) -> bool {
+        crate::configuration::was_being_saved(&self.reader, |file| self.present.contains_key(file))
     }
 
     /// All that has to be watched for these compositions.
-    pub fn targets<'a>(&mut self, compositions: impl Iterator<Item = &'a Composition> + Clone) -> Targets {
-        let named: BTreeSet<PathBuf> =
-            compositions.clone().flat_map(|composition| composition.named_files.iter().cloned()).collect();
+    pub fn targets(&mut self, compositions: &[Arc<Files>]) -> Targets {
+        let named: BTreeSet<PathBuf> = compositions.iter().flat_map(|files| files.named.iter().cloned()).collect();
         self.catalog.keep_rows(&named);
-        let config =
-            compositions.flat_map(|composition| composition.config_files.iter().cloned()).chain(self.reader.files());
+        let config = compositions.iter().flat_map(|files| files.layers.iter().cloned()).chain(self.reader.files());
         let files: BTreeSet<PathBuf> = config.chain(named).chain(self.options.libraries.iter().cloned()).collect();
         Targets { folders: self.options.folders.clone(), files: Vec::from_iter(files) }
     }
 
     fn origin(&self, path: &Path) -> Option<Origin> {
         let is_in = |folder: &PathBuf| path.ancestors().skip(1).take(2).any(|parent| parent == folder);
-        if self.options.libraries.iter().any(|library| library == path) {
+        if self.options.absent.iter().any(|absent| path.starts_with(absent)) {
+            None
+        } else if self.options.libraries.iter().any(|library| library == path) {
             Some(Origin::Named)
         } else if tenon_loader::is_library_name(path) && self.options.folders.iter().any(is_in) {
             Some(Origin::Folder)
@@ -134,73 +181,109 @@ impl Wants {
     /// Takes note of a change, and says whether it was to a configuration file.
     pub fn note(&mut self, change: &Change) -> bool {
         match (change, self.origin(change.path())) {
-            (_, None) => return true,
+            (Change::Changed(_), None) => return true,
+            (Change::Removed(path), None) => {
+                self.present.remove(path);
+                return true;
+            }
             (Change::Changed(path), Some(origin)) => self.catalog.read(path, origin, &self.options.trust),
             (Change::Removed(path), Some(_)) => self.catalog.remove(path),
         }
         false
     }
 
-    fn best_libraries(&self) -> Vec<(String, PathBuf)> {
-        self.catalog.plugins().into_iter().map(|(name, builds)| (name.to_owned(), builds[0].path.clone())).collect()
+    /// Holds those of the `serving` builds that have a successor with another bundled patch, and are not removed.
+    pub fn hold<'a>(&mut self, serving: impl Iterator<Item = &'a Arc<Build>>) {
+        let plugins = self.catalog.plugins();
+        let held = serving.filter_map(|build| {
+            self.catalog.origin(&build.path).filter(|origin| *origin != Origin::Row)?;
+            let successor = plugins.get(build.name()?).map(|builds| &builds[0]).filter(|it| it.patch != build.patch)?;
+            Some((build.name()?.to_owned(), Held { serving: build.clone(), successor: successor.clone() }))
+        });
+        self.held = held.collect();
+    }
+
+    /// The builds of each plugin, in the order in which they are wanted.
+    fn plugins(&self) -> BTreeMap<&str, Vec<Arc<Build>>> {
+        let mut plugins = self.catalog.plugins();
+        plugins.extend(self.held.iter().map(|(plugin, held)| (plugin.as_str(), vec![held.serving.clone()])));
+        plugins
+    }
+
+    fn offers(&self) -> Vec<Offer> {
+        let offer = |(plugin, builds): (&str, Vec<Arc<Build>>)| Offer {
+            plugin: plugin.to_owned(),
+            path: builds[0].path.clone(),
+            patch: builds[0].patch.clone(),
+        };
+        self.plugins().into_iter().map(offer).collect()
     }
 
     /// Composes the same layers again if the set of libraries has changed. A removal is never refused.
     pub fn refresh(&mut self, composition: &mut Composition) -> Result<(), Error> {
-        if composition.libraries == self.best_libraries()
-            && composition.named_files.iter().all(|file| self.catalog.get(file).is_some())
-        {
-            return Ok(());
+        let is_read = |file: &PathBuf| self.catalog.get(file).is_some();
+        if composition.libraries != self.offers() || !composition.files.named.iter().all(is_read) {
+            *composition = self.compose(composition.layers.clone(), composition.lenient.clone(), true)?;
         }
-        let mut lenient = composition.lenient.clone();
-        loop {
-            match self.compose(composition.layers.clone(), lenient.clone()) {
-                Err(Error { kind: ErrorKind::UnknownId(id), .. }) if lenient.insert(id.clone()) => {}
-                outcome => return outcome.map(|composed| *composition = composed),
-            }
-        }
+        Ok(())
     }
 
     /// Composes new layers, which may miss only the ids that the running ones already do.
     pub fn compose_after(&mut self, running: &Composition, layers: Layers) -> Result<Composition, Error> {
-        self.compose(layers, running.lenient.clone())
+        self.compose(layers, running.lenient.clone(), self.options.forgiving)
     }
 
-    fn compose(&mut self, layers: Layers, lenient: BTreeSet<String>) -> Result<Composition, Error> {
-        let libraries = self.best_libraries();
-        let (tree, misfits) = self.tree(&layers, &libraries, &lenient)?;
+    /// The tree of a boot, and the libraries that do not fit it.
+    pub fn first_tree(&mut self, layers: &Layers) -> Result<(Tree, Vec<Problem>), Error> {
+        self.tree(layers, &self.offers(), &mut BTreeSet::new(), self.options.forgiving)
+    }
+
+    fn compose(
+        &mut self,
+        layers: Layers,
+        mut lenient: BTreeSet<String>,
+        forgiving: bool,
+    ) -> Result<Composition, Error> {
+        let libraries = self.offers();
+        let (tree, misfits) = self.tree(&layers, &libraries, &mut lenient, forgiving)?;
+        // An id that is back, or that no patch misses any more, needs no more leniency.
+        if tree.warnings.is_empty() {
+            lenient.clear();
+        }
         let (rows, disabled): (Vec<Row>, Vec<Row>) =
             tree.rows(&self.environment)?.into_iter().partition(|row| !row.disabled);
-        let rows: Vec<Arc<Row>> = rows.into_iter().filter(|row| row.source != Source::Group).map(Arc::new).collect();
-        let paths = rows.iter().filter_map(|row| if let Source::Path(path) = &row.source { Some(path) } else { None });
-        let files: Vec<PathBuf> = paths.filter_map(|path| self.read_named(path).ok()).collect();
-        let named_files = files.into_iter().filter(|file| self.catalog.origin(file) == Some(Origin::Row)).collect();
+        let rows = Composition::of_rows(rows).rows;
+        let named = self.read_files_of(&rows);
         let warnings = tree.warnings.iter().map(Diagnostic::to_string).collect();
         let disabled = disabled.into_iter().map(|row| row.id).collect();
-        Ok(Composition {
-            layers,
-            libraries,
-            rows,
-            disabled,
-            warnings,
-            misfits,
-            lenient,
-            config_files: tree.files,
-            named_files,
-        })
+        let files = Arc::new(Files { layers: tree.files, named });
+        Ok(Composition { layers, libraries, rows, disabled, warnings, misfits, lenient, files })
     }
 
+    /// Reads the libraries that rows name by path, and lists those that are known for no other reason.
+    pub fn read_files_of(&mut self, rows: &[Arc<Row>]) -> BTreeSet<PathBuf> {
+        let paths = rows.iter().filter_map(|row| if let Source::Path(path) = &row.source { Some(path) } else { None });
+        let files: Vec<PathBuf> = paths.filter_map(|path| self.read_named(path).ok()).collect();
+        files.into_iter().filter(|file| self.catalog.origin(file) == Some(Origin::Row)).collect()
+    }
+
+    /// With `forgiving`, each id that a patch misses joins `lenient`.
     fn tree(
         &mut self,
         layers: &Layers,
-        best: &[(String, PathBuf)],
-        lenient: &BTreeSet<String>,
+        offers: &[Offer],
+        lenient: &mut BTreeSet<String>,
+        forgiving: bool,
     ) -> Result<(Tree, Vec<Problem>), Error> {
-        let mut libraries: Vec<Library> = best
-            .iter()
-            .map(|(plugin, path)| Library { plugin: plugin.clone(), path: path.clone(), patch: None })
-            .collect();
-        let mut misfits = Vec::new();
+        let (mut libraries, mut misfits) = (Vec::new(), Vec::new());
+        for Offer { plugin, path, patch } in offers {
+            let label = format!("the patch in {}", path.display());
+            let parse = |text| self.reader.text(LayerKind::Patches, &label, text, path.parent());
+            match patch.as_deref().map(parse).transpose() {
+                Ok(patch) => libraries.push(Library { plugin: plugin.clone(), path: path.clone(), patch }),
+                Err(error) => misfits.push(misfit(plugin, Some(path.clone()), error.into())),
+            }
+        }
         let this = RefCell::new(self);
         let plugin_at = |path: &Path| {
             let mut this = this.borrow_mut();
@@ -209,26 +292,28 @@ impl Wants {
         };
         let is_known = |id: &str| this.borrow().options.in_other_profile.as_ref().is_some_and(|is_known| is_known(id));
         loop {
-            let inputs = Inputs {
+            let composed = compose(&Inputs {
                 bundles: &layers.bundles,
                 libraries: &libraries,
                 patches: &layers.patches,
                 plugin_at: Some(&plugin_at),
                 lenient_ids: Some(lenient),
                 in_other_profile: Some(&is_known),
-            };
-            match compose(&inputs) {
+            });
+            match composed {
                 Err(Error { kind: ErrorKind::Library(plugin), diagnostic }) => {
-                    let file =
-                        libraries.extract_if(.., |library| library.plugin == plugin).next().map(|library| library.path);
-                    let failure = Failure::new(Stage::Config, diagnostic.headline.clone());
-                    misfits.push(Problem::new(
-                        Some(&plugin),
-                        file,
-                        &failure,
-                        None,
-                        diagnostic.context(format!("{plugin} was not loaded")),
-                    ));
+                    let library = libraries.extract_if(.., |library| library.plugin == plugin).next();
+                    misfits.push(misfit(&plugin, library.map(|library| library.path), *diagnostic));
+                }
+                Err(Error { kind: ErrorKind::UnknownId(id), .. }) if forgiving && lenient.insert(id.clone()) => {}
+                // The library that was left out is the cause, and the patch that misses its row only a symptom.
+                Err(Error { kind: kind @ ErrorKind::UnknownId(_), diagnostic }) => {
+                    let strays = Vec::from_iter(this.borrow().catalog.strays().filter_map(|build| {
+                        Some(format!("{} was not loaded: {}", build.path.display(), build.defect.as_ref()?.message))
+                    }));
+                    let left_out = misfits.iter().map(|misfit| format!("a library was left out: {}", misfit.cause));
+                    let diagnostic = Box::new(left_out.chain(strays).fold(*diagnostic, Diagnostic::note));
+                    return Err(Error { kind, diagnostic });
                 }
                 outcome => return outcome.map(|tree| (tree, misfits)),
             }
@@ -246,6 +331,9 @@ impl Wants {
             let library = find.and_then(|find| self.options.trust.check(path).and_then(|()| find(path)));
             self.crates.insert(path.to_owned(), library);
         }
+        if self.options.absent.iter().any(|absent| path.starts_with(absent)) {
+            return Err(format!("{} does not exist", path.display()));
+        }
         let file = self.crates.get(path).cloned().unwrap_or_else(|| Ok(path.to_owned()))?;
         if self.catalog.get(&file).is_none() {
             self.catalog.read(&file, self.origin(&file).unwrap_or(Origin::Row), &self.options.trust);
@@ -255,7 +343,7 @@ impl Wants {
 
     /// The code of each row, by id.
     pub fn resolve(&self, composition: &Composition) -> BTreeMap<String, Wanted> {
-        let plugins = self.catalog.plugins();
+        let plugins = self.plugins();
         let code = |source: &Source| match source {
             Source::Path(path) => {
                 let file = self.crates.get(path).map_or(Ok(path), Result::as_ref)?;
@@ -280,10 +368,8 @@ impl Wants {
     /// The lower versions of a dropped plugin, best first.
     pub fn fallbacks(&self, code: &Code) -> Vec<Code> {
         let Code::File(build) = code else { return Vec::new() };
-        let builds = build
-            .name()
-            .and_then(|name| self.catalog.plugins().remove(name))
-            .filter(|builds| builds[0].path == build.path);
+        let builds =
+            build.name().and_then(|name| self.plugins().remove(name)).filter(|builds| builds[0].path == build.path);
         let same_origin = |other: &Arc<Build>| self.catalog.origin(&other.path) == self.catalog.origin(&build.path);
         builds.into_iter().flatten().skip(1).filter(same_origin).map(Code::File).collect()
     }
@@ -297,14 +383,9 @@ impl Wants {
             self.note(&if gone { Change::Removed(path) } else { Change::Changed(path) });
         }
     }
+}
 
-    pub fn dump(mut self) -> Result<String, BootError> {
-        let as_problem = |error: Error| Problem::of_configuration(error.into());
-        self.read_all(&tenon_loader::scan(&Targets { folders: self.options.folders.clone(), files: Vec::new() }));
-        let layers = self.read_layers().map_err(as_problem)?;
-        let (tree, misfits) = self.tree(&layers, &self.best_libraries(), &BTreeSet::new()).map_err(as_problem)?;
-        misfits.iter().for_each(|misfit| tracing::error!(target: "tenon", "{misfit}"));
-        tree.warnings.iter().for_each(|warning| tracing::warn!(target: "tenon", "{warning}"));
-        Ok(tree.dump())
-    }
+fn misfit(plugin: &str, file: Option<PathBuf>, diagnostic: Diagnostic) -> Problem {
+    let failure = Failure::new(Stage::Config, diagnostic.headline.clone());
+    Problem::new(Some(plugin), file, &failure, None, diagnostic.context(format!("{plugin} was not loaded")))
 }

@@ -15,6 +15,11 @@ pub struct HostOptions {
 }
 
 impl HostOptions {
+    /// Whether `--host` was given.
+    pub fn is_named(&self) -> bool {
+        self.pid.is_some()
+    }
+
     /// The host that is meant, or `None` if none is named and none runs.
     pub fn find(&self, home: &Home) -> Result<Option<Record>> {
         let mut hosts = directory::hosts(home)?;

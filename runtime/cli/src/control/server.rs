@@ -2,6 +2,7 @@
 
 use super::transport::Stream;
 use super::{Endpoint, Envelope, Reply, Request, VERSION, directory, receive, send};
+use crate::builds::Builds;
 use anyhow::{Context, Result, bail, ensure};
 use serde::de::IgnoredAny;
 use std::io::{self, BufReader};
@@ -14,15 +15,15 @@ use tenon_runtime::Runtime;
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(100);
 
 /// Answers requests for the rest of the process's life.
-pub fn serve(mut endpoint: Endpoint, runtime: Arc<Runtime>) -> Result<Endpoint> {
+pub fn serve(mut endpoint: Endpoint, runtime: Arc<Runtime>, builds: Builds) -> Result<Endpoint> {
     let (accept, home) = (endpoint.listener.take().context("it is served already")?, endpoint.home.clone());
     thread::Builder::new().name("tenon-control".into()).spawn(move || {
         // Listing them clears away the dead ones.
         drop(directory::hosts(&home));
         loop {
-            let runtime = runtime.clone();
+            let (runtime, builds) = (runtime.clone(), builds.clone());
             let attended = accept().and_then(|arrival| {
-                let attend = move || arrival().map(|stream| converse(stream, &runtime));
+                let attend = move || arrival().map(|stream| converse(stream, &runtime, &builds));
                 thread::Builder::new().name("tenon-request".into()).spawn(attend)
             });
             if attended.is_err() {
@@ -33,7 +34,7 @@ pub fn serve(mut endpoint: Endpoint, runtime: Arc<Runtime>) -> Result<Endpoint> 
     Ok(endpoint)
 }
 
-fn converse(mut stream: Stream, runtime: &Runtime) {
+fn converse(mut stream: Stream, runtime: &Runtime, builds: &Builds) {
     let outcome = read_request(&mut stream).and_then(|request| {
         let hung_up = hang_up(stream.duplicate()?)?;
         let mut unsent = Ok(());
@@ -41,7 +42,7 @@ fn converse(mut stream: Stream, runtime: &Runtime) {
             unsent = send(&mut stream, &Reply::Item(item));
             unsent.is_ok()
         };
-        let result = tenon_sdk::block_on(futures_lite::future::or(answer(request, runtime, on_item), hung_up))?;
+        let result = tenon_sdk::block_on(futures_lite::future::or(answer(request, runtime, builds, on_item), hung_up))?;
         unsent.and_then(|()| send(&mut stream, &Reply::Done(result)))
     });
     if let Err(error) = outcome {
@@ -69,9 +70,18 @@ fn hang_up(mut stream: Stream) -> io::Result<impl Future<Output = Result<Option<
 }
 
 /// Gives the result as JSON, or passes a stream's items to `on_item` for as long as that returns `true`.
-async fn answer(request: Request, runtime: &Runtime, on_item: impl FnMut(String) -> bool) -> Result<Option<String>> {
+async fn answer(
+    request: Request,
+    runtime: &Runtime,
+    builds: &Builds,
+    on_item: impl FnMut(String) -> bool,
+) -> Result<Option<String>> {
     match request {
         Request::Call { service, method, args } => runtime.call_json(&service, &method, &args, on_item).await,
+        Request::Rescan => {
+            builds.catch_up();
+            Ok(Some(serde_json::to_string(&runtime.rescan())?))
+        }
         Request::Status => Ok(Some(serde_json::to_string(&runtime.status())?)),
     }
 }

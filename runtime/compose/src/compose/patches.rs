@@ -100,7 +100,7 @@ impl Composer<'_> {
             return Ok(());
         }
         if self.inputs.lenient_ids.is_some_and(|ids| ids.contains(&id)) {
-            let warning = Diagnostic::warning(headline).at(id_at, "skipped, because its row was removed");
+            let warning = Diagnostic::warning(headline).at(id_at, "skipped for now");
             self.tree
                 .warnings
                 .push(warning.note("the next start will fail unless this patch is removed or `optional`"));

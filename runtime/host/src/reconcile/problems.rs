@@ -17,7 +17,7 @@ impl Reconciler {
                 build.defect.as_ref()?,
             ))
         });
-        let edit = self.edit.iter().flat_map(|edit| &edit.problems);
+        let edit = self.rejections().flat_map(|rejection| &rejection.problems);
         let configuration = self.composition.misfits.iter().chain(&self.misfit).chain(edit).cloned();
         strays.chain(self.row_problems()).chain(configuration).collect()
     }
@@ -104,9 +104,4 @@ impl Reconciler {
         }
         fatal
     }
-}
-
-pub(super) fn of_edit(mut problem: Problem) -> Problem {
-    problem.text += "\n  = no part of this edit is in effect";
-    problem
 }

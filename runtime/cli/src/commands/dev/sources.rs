@@ -1,0 +1,133 @@
+//! Notices that a crate's sources were saved.
+
+use crate::cargo::{Layout, MANIFEST};
+use crate::home;
+use crate::stop::Stop;
+use anyhow::Result;
+use notify::event::{AccessKind, AccessMode, CreateKind, EventKind, ModifyKind};
+use notify::{RecommendedWatcher, RecursiveMode, Watcher};
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, Receiver};
+use std::time::{Duration, Instant};
+
+/// An editor's save is a few operations in a row. Only Linux says when a write is complete.
+const QUIET: Duration = Duration::from_millis(if cfg!(target_os = "linux") { 2 } else { 30 });
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Saved {
+    Code,
+    /// A manifest, so there may be other folders to watch.
+    Layout,
+}
+
+pub struct Sources {
+    watcher: RecommendedWatcher,
+    /// `None` means stop.
+    events: Receiver<Option<notify::Event>>,
+    folders: BTreeSet<PathBuf>,
+    /// The files that count whatever their names are.
+    inputs: BTreeSet<PathBuf>,
+}
+
+impl Sources {
+    pub fn new(stop: &Stop) -> Result<Self> {
+        let (sender, events) = mpsc::channel();
+        let stopper = sender.clone();
+        stop.on_request(move || drop(stopper.send(None)));
+        let watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
+            if let Some(event) = event.ok().filter(|event| event.need_rescan() || is_save(event.kind)) {
+                drop(sender.send(Some(event)));
+            }
+        })?;
+        Ok(Self { watcher, events, folders: BTreeSet::new(), inputs: BTreeSet::new() })
+    }
+
+    pub fn watch(&mut self, layout: &Layout) {
+        layout.packages.iter().for_each(|package| self.watch_tree(package));
+        layout.workspaces.iter().for_each(|manifest| self.watch_input(manifest.clone()));
+    }
+
+    /// Cargo lists what went into a library beside it: included files, and those that build scripts name.
+    pub fn learn_inputs_of(&mut self, artifact: &Path) {
+        let rule = std::fs::read_to_string(artifact.with_extension("d")).unwrap_or_default().replace("\\ ", "\0");
+        let target = artifact.ancestors().nth(2).unwrap_or(artifact);
+        let inputs = rule.split_whitespace().skip(1).map(|input| PathBuf::from(input.replace('\0', " ")));
+        for input in inputs.filter(|input| !input.starts_with(target)) {
+            self.watch_input(input.canonicalize().unwrap_or(input));
+        }
+    }
+
+    fn watch_input(&mut self, file: PathBuf) {
+        file.parent().into_iter().for_each(|folder| self.watch_folder(folder));
+        self.inputs.insert(file);
+    }
+
+    /// A recursive watch would take in cargo's output, which is far larger.
+    fn watch_tree(&mut self, folder: &Path) {
+        self.watch_folder(folder);
+        for entry in home::entries(folder).into_iter().filter(|entry| may_hold_sources(entry)) {
+            self.watch_tree(&entry);
+        }
+    }
+
+    fn watch_folder(&mut self, folder: &Path) {
+        if self.folders.insert(folder.to_owned())
+            && let Err(error) = self.watcher.watch(folder, RecursiveMode::NonRecursive)
+        {
+            tracing::warn!("saves in {} will not be noticed: {error}", folder.display());
+        }
+    }
+
+    /// Waits for a save, which may have happened during the last build. `None` means stop.
+    pub fn wait(&mut self) -> Option<Saved> {
+        let mut saved = None;
+        while saved.is_none() {
+            let event = self.events.recv().ok()??;
+            saved = self.judge(&event);
+        }
+        let mut until = Instant::now() + QUIET;
+        while let Ok(event) = self.events.recv_timeout(until.saturating_duration_since(Instant::now())) {
+            if let Some(more) = self.judge(&event?) {
+                (saved, until) = (saved.max(Some(more)), Instant::now() + QUIET);
+            }
+        }
+        saved
+    }
+
+    fn judge(&mut self, event: &notify::Event) -> Option<Saved> {
+        let judge = |path: &PathBuf| {
+            if path.ends_with(MANIFEST) {
+                return Some(Saved::Layout);
+            }
+            // A folder that is made again needs a new watch.
+            let watched = self.folders.len();
+            self.folders.retain(|folder| !folder.starts_with(path));
+            let was_folder = self.folders.len() < watched;
+            let is_folder = may_hold_sources(path);
+            if is_folder {
+                self.watch_tree(path);
+            }
+            let is_code = path.extension().is_some_and(|extension| extension == "rs") && !is_hidden(path);
+            (is_code || was_folder || is_folder || self.inputs.contains(path)).then_some(Saved::Code)
+        };
+        event.paths.iter().filter_map(judge).max().or(event.need_rescan().then_some(Saved::Layout))
+    }
+}
+
+fn is_save(kind: EventKind) -> bool {
+    match kind {
+        EventKind::Access(access) => access == AccessKind::Close(AccessMode::Write),
+        EventKind::Modify(ModifyKind::Name(_)) | EventKind::Create(CreateKind::Folder) | EventKind::Remove(_) => true,
+        _ => !cfg!(target_os = "linux"),
+    }
+}
+
+fn is_hidden(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+}
+
+fn may_hold_sources(path: &Path) -> bool {
+    let is_output = || path.join("CACHEDIR.TAG").exists() || path.ends_with("node_modules");
+    path.symlink_metadata().is_ok_and(|found| found.is_dir()) && !is_hidden(path) && !is_output()
+}

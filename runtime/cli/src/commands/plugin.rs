@@ -1,0 +1,171 @@
+//! `tenon plugin`.
+//!
+//! An added plugin is a folder with a copy of its library and a receipt. Each change is checked on the configuration as
+//! it would be, is made under the home's lock, and takes effect with one rename.
+
+mod add;
+mod fetch;
+mod list;
+mod remove;
+mod source;
+mod switch;
+
+pub use remove::recover;
+
+use crate::boot::{Launch, Tree, TreeOptions};
+use crate::control::{self, Request};
+use crate::profile::{Profile, ProfileOptions};
+use crate::receipt::Receipt;
+use crate::{home, output};
+use anyhow::{Context, Result, bail};
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use tenon_runtime::{BootError, Builder, Problem, Status};
+
+#[derive(clap::Args)]
+#[command(mut_arg("profile", |arg| arg.global(true)), mut_arg("trusted_folders", |arg| arg.global(true)))]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+    #[command(flatten)]
+    profile: ProfileOptions,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Add or update a plugin
+    Add(add::Args),
+    /// Remove a plugin that was added, with the patches for its rows
+    Remove {
+        /// The plugin's name
+        name: String,
+    },
+    /// List the profile's rows
+    List(list::Args),
+    /// Switch a row on
+    Enable {
+        /// The row's id, which for a library is its plugin's name
+        id: String,
+    },
+    /// Switch a row off
+    Disable {
+        /// The row's id, which for a library is its plugin's name
+        id: String,
+    },
+}
+
+pub fn run(Args { action, profile }: Args) -> Result<ExitCode> {
+    let open = || Profile::open(&profile);
+    match action {
+        Action::Add(args) => add::run(&Change::begin(Profile::named(&profile)?)?, &args),
+        Action::Remove { name } => remove::run(&Change::begin(open()?)?, &name),
+        Action::List(args) => list::run(open()?, &args),
+        Action::Enable { id } => switch::run(&Change::begin(open()?)?, &id, false),
+        Action::Disable { id } => switch::run(&Change::begin(open()?)?, &id, true),
+    }?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The right to change a profile. One command in a home has it at a time.
+struct Change {
+    profile: Profile,
+    _lock: File,
+}
+
+impl Change {
+    fn begin(profile: Profile) -> Result<Self> {
+        home::create_private(profile.home.path())?;
+        profile.check_trusted(&profile.folder())?;
+        let path = profile.home.path().join("plugin.lock");
+        let lock = File::create(&path).with_context(|| format!("cannot write {}", path.display()))?;
+        if lock.try_lock().is_err() {
+            output::note("waiting for another `tenon plugin` command");
+            lock.lock().with_context(|| format!("cannot lock {}", path.display()))?;
+        }
+        let change = Self { profile, _lock: lock };
+        change.sweep();
+        remove::finish(&change)?;
+        Ok(change)
+    }
+
+    /// Where things are put together. What was built here is kept apart, since it needs no signature.
+    fn scratch(&self, built_here: bool) -> PathBuf {
+        if built_here { self.profile.home.built().join("tmp") } else { self.profile.home.path().join("incoming") }
+    }
+
+    fn sweep(&self) {
+        for built_here in [false, true] {
+            let _ = fs::remove_dir_all(self.scratch(built_here));
+        }
+    }
+
+    fn tree(&self) -> Tree {
+        Tree::of(self.profile.clone(), TreeOptions::default())
+    }
+
+    /// Patches may be waiting for plugins that are yet to be added.
+    fn builder(&self) -> Builder {
+        self.tree().builder(Launch::default()).forgiving()
+    }
+
+    /// Refuses a change that brings a new problem. What is wrong with other plugins already does not hold it up.
+    fn check(&self, changed: Builder, plugin: Option<&str>) -> Result<()> {
+        let Err(BootError { mut problems }) = changed.check() else { return Ok(()) };
+        let before =
+            tracing::subscriber::with_default(tracing::subscriber::NoSubscriber::new(), || self.builder().check());
+        let before = before.err().map_or(Vec::new(), |error| error.problems);
+        let is_old = |problem: &Problem| {
+            let is_of_another = problem.plugin.as_deref().map_or(problem.file.is_some(), |id| Some(id) != plugin);
+            let is_same = |old: &Problem| {
+                (&old.plugin, &old.file, &old.cause) == (&problem.plugin, &problem.file, &problem.cause)
+            };
+            is_of_another && before.iter().any(is_same)
+        };
+        problems.retain(|problem| !is_old(problem));
+        if problems.is_empty() {
+            return Ok(());
+        }
+        bail!("nothing was changed, because the profile would not boot:\n{}", BootError { problems })
+    }
+
+    /// Returns once the profile's running hosts have taken the change in, and gives what they then find wrong.
+    fn tell_hosts(&self) -> Vec<(u32, Problem)> {
+        let hosts = control::hosts(&self.profile.home).into_iter().flatten();
+        let problems = hosts.filter(|host| host.profile == self.profile.name).filter_map(|host| {
+            let json = host.ask_once(&Request::Rescan).and_then(|_| host.ask_once(&Request::Status)).ok()?;
+            let status: Status = serde_json::from_str(&json).ok()?;
+            Some(status.problems.into_iter().map(move |problem| (host.pid, problem)))
+        });
+        problems.flatten().collect()
+    }
+
+    /// Only a host finds out whether a plugin's `apply` works.
+    fn announce(&self, done: String) -> Result<()> {
+        for (pid, problem) in self.tell_hosts() {
+            output::note(format_args!("warning: in the host {pid}: {}", problem.text.trim_start_matches("error: ")));
+        }
+        output::print(done)
+    }
+}
+
+impl Drop for Change {
+    fn drop(&mut self) {
+        self.sweep();
+    }
+}
+
+/// The folder and receipt of each plugin that was added.
+fn added(profile: &Profile) -> Result<Vec<(PathBuf, Receipt)>> {
+    let folders = [profile.plugins(), profile.built()].into_iter().flat_map(|parent| home::entries(&parent));
+    folders.filter_map(|folder| Receipt::read(&folder).map(|found| Some((folder, found?))).transpose()).collect()
+}
+
+/// A file of patches that is missing is empty.
+fn read_patches(file: &Path) -> Result<Vec<u8>> {
+    match fs::read(file) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+        read => read.with_context(|| format!("cannot read {}", file.display())),
+    }
+}

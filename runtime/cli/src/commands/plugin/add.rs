@@ -1,0 +1,120 @@
+//! `tenon plugin add`.
+
+use super::source::{Source, for_display};
+use super::{Change, added, fetch};
+use crate::cargo::Crate;
+use crate::receipt::{Receipt, write_atomically};
+use crate::{builds, home};
+use anyhow::{Context, Result, anyhow, ensure};
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use tenon_loader::{LibraryFile, signature_path};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A library or its URL; a crate's folder, whose later builds are followed; a git URL or github:OWNER/REPO[#REV]
+    source: String,
+    /// Build a git repository in cargo's dev profile, not for release
+    #[arg(long)]
+    debug: bool,
+}
+
+/// A plugin's folder, complete but not yet in the profile.
+struct Staged {
+    folder: PathBuf,
+    receipt: Receipt,
+    built_here: bool,
+}
+
+pub(super) fn run(change: &Change, args: &Args) -> Result<()> {
+    let Staged { folder, receipt, built_here } = stage(change, args)?;
+    let (profile, plugin) = (&change.profile, &receipt.plugin);
+    let old = added(profile)?.into_iter().find(|(_, old)| old.plugin == *plugin).map(|(folder, _)| folder);
+    let place = if built_here { profile.built() } else { profile.plugins() }.join(plugin.replace('/', "+"));
+    ensure!(old.as_ref() == Some(&place) || !place.exists(), "{} is in the way; move it", place.display());
+
+    let changed = old.iter().fold(change.builder().folder(&folder), |builder, old| builder.assume_absent(old));
+    let changed = if built_here { changed.built_here(&folder) } else { changed };
+    let as_placed =
+        |error: anyhow::Error| anyhow!(error.to_string().replace(&*folder.to_string_lossy(), &place.to_string_lossy()));
+    change.check(changed, Some(plugin)).map_err(as_placed)?;
+
+    receipt.write(&folder)?;
+    profile.create()?;
+    home::create_private(&profile.built())?;
+    install(&folder, &place, old.as_deref()).with_context(|| format!("cannot write {}", place.display()))?;
+    let verb = if old.is_some() { "updated" } else { "added" };
+    change.announce(format!("{verb} {plugin} in the profile {}", profile.name))
+}
+
+fn stage(change: &Change, args: &Args) -> Result<Staged> {
+    let make = |built_here, name| {
+        let folder = change.scratch(built_here).join(name);
+        home::create_private(&folder).map(|()| folder)
+    };
+    let copy = |library: &Path, source: String, built_here| {
+        let folder = make(built_here, "plugin")?;
+        let plugin = copy_library(library, &folder).with_context(|| format!("cannot add {source}"))?;
+        Ok(Staged { folder, receipt: Receipt::new(&plugin, source, Vec::new()), built_here })
+    };
+    match Source::parse(&args.source)? {
+        Source::Path(path) => {
+            change.profile.check_trusted(&path)?;
+            if !path.is_dir() {
+                return copy(&path, path.display().to_string(), false);
+            }
+            let source = Crate::at(&path)?;
+            source.layout()?;
+            let (receipt, folder) = (builds::receipt_for(&source, &source.build(&[])?)?, make(true, "plugin")?);
+            builds::copy_if_newer(&change.profile, &folder, &receipt)?;
+            Ok(Staged { folder, receipt, built_here: true })
+        }
+        Source::Url(url) => copy(&fetch::download(&url, &make(false, "download")?)?, for_display(&url), false),
+        Source::Git { url, revision } => {
+            // Outside the home, which may lie in a cargo workspace or a repository of the user's.
+            let scratch = tempfile::tempdir()?;
+            let checkout = scratch.path().join("repository");
+            home::create_private(&checkout)?;
+            fetch::clone(&url, revision.as_deref(), &checkout)?;
+            let source = Crate::at(&checkout).and_then(|source| source.layout().map(|_| source));
+            let source = source.with_context(|| format!("the root of {} is no plugin's crate", for_display(&url)))?;
+            let library = source.build(if args.debug { &[] } else { &["--release"] })?;
+            copy(&library, for_display(&url) + &revision.map(|at| format!("#{at}")).unwrap_or_default(), true)
+        }
+    }
+}
+
+/// Copies a library with its helpers and their signatures, and gives its plugin's name.
+fn copy_library(library: &Path, folder: &Path) -> Result<String> {
+    let file = LibraryFile::read(library)?;
+    file.check_loadable()?;
+    let helpers = file.helpers().iter().filter_map(|helper| Some((helper.path(), helper.bytes().ok()?)));
+    for (path, bytes) in helpers.chain([(library, file.bytes())]) {
+        let mut copy = folder.join(path.file_name().context("it is no file")?);
+        // Under another name it would not be looked at.
+        if path == library && !tenon_loader::is_library_name(&copy) {
+            copy.as_mut_os_string().push(std::env::consts::DLL_SUFFIX);
+        }
+        write_atomically(&copy, bytes, File::sync_all)?;
+        if let Ok(signature) = fs::read(signature_path(path)) {
+            write_atomically(&signature_path(&copy), &signature, File::sync_all)?;
+        }
+    }
+    Ok(file.manifest().name.clone())
+}
+
+/// The `old` folder ends up in the scratch folder.
+fn install(staged: &Path, place: &Path, old: Option<&Path>) -> io::Result<()> {
+    let Some(old) = old else { return fs::rename(staged, place) };
+    #[cfg(any(target_os = "linux", target_os = "macos"))]
+    {
+        use rustix::fs::{CWD, RenameFlags, renameat_with};
+        if old == place && renameat_with(CWD, staged, CWD, place, RenameFlags::EXCHANGE).is_ok() {
+            return Ok(());
+        }
+    }
+    let aside = staged.with_file_name("replaced");
+    fs::rename(old, &aside)?;
+    fs::rename(staged, place).inspect_err(|_| drop(fs::rename(&aside, old)))
+}

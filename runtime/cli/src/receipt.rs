@@ -1,0 +1,59 @@
+//! The record, beside a copied library, of where it came from.
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+const FILE: &str = "source.json";
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+pub struct Receipt {
+    version: u32,
+    /// The name in the library's manifest.
+    pub plugin: String,
+    /// A path or a URL, for people.
+    pub source: String,
+    /// Where a crate's later builds appear.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub follows: Vec<PathBuf>,
+}
+
+impl Receipt {
+    pub fn new(plugin: &str, source: String, follows: Vec<PathBuf>) -> Self {
+        Self { version: VERSION, plugin: plugin.to_owned(), source, follows }
+    }
+
+    /// `None` if the folder has none.
+    pub fn read(folder: &Path) -> Result<Option<Self>> {
+        let path = folder.join(FILE);
+        let read = || -> Result<Self> {
+            let json: serde_json::Value = serde_json::from_slice(&fs::read(&path)?)?;
+            ensure!(json["version"] == VERSION, "its version is {}, and this tenon reads {VERSION}", json["version"]);
+            Ok(serde_json::from_value(json)?)
+        };
+        path.exists().then(read).transpose().with_context(|| format!("cannot read {}", path.display()))
+    }
+
+    pub fn write(&self, folder: &Path) -> Result<()> {
+        write_atomically(&folder.join(FILE), &serde_json::to_vec_pretty(self)?, |file| file.sync_all())
+    }
+}
+
+/// Replaces a file in one step, after `finish` has had its turn. A link stays a link, and permissions stay.
+pub fn write_atomically(path: &Path, bytes: &[u8], finish: impl FnOnce(&File) -> io::Result<()>) -> Result<()> {
+    let write = || -> io::Result<()> {
+        let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
+        file.write_all(bytes)?;
+        if let Ok(old) = fs::metadata(&path) {
+            file.as_file().set_permissions(old.permissions())?;
+        }
+        finish(file.as_file())?;
+        // Closed first, since a watcher waits for a file's writers.
+        Ok(file.into_temp_path().persist(path)?)
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}

@@ -1,0 +1,74 @@
+//! What a configuration composes to, without running any plugin's code.
+
+use crate::builder::Options;
+use crate::wanted::{Code, Composition, Wants};
+use crate::{BootError, Problem};
+use serde::Serialize;
+use std::path::PathBuf;
+use tenon_compose::{Error, Source, Tree};
+use tenon_loader::Targets;
+
+/// One composed row, from [`Builder::rows`](crate::Builder::rows).
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct RowInfo {
+    /// Its id.
+    pub id: String,
+    /// The plugin that it names or whose library it names, if that is known.
+    pub plugin: Option<String>,
+    /// The version in its library.
+    pub version: Option<String>,
+    /// Its library.
+    pub file: Option<PathBuf>,
+    /// Its code is a part of the application.
+    pub linked: bool,
+    /// It is a group or an include.
+    pub group: bool,
+    /// It, or a group around it, is switched off.
+    pub disabled: bool,
+}
+
+pub(crate) fn dump(options: Options) -> Result<String, BootError> {
+    let (_, tree, misfits) = compose(options)?;
+    misfits.iter().for_each(|misfit| tracing::error!(target: "tenon", "{}", misfit.text.trim_start_matches("error: ")));
+    for warning in &tree.warnings {
+        tracing::warn!(target: "tenon", "{}", warning.to_string().trim_start_matches("warning: "));
+    }
+    Ok(tree.dump())
+}
+
+pub(crate) fn rows(options: Options) -> Result<Vec<RowInfo>, BootError> {
+    let (mut wants, tree, _) = compose(options)?;
+    let rows = tree.rows(&wants.environment).map_err(as_problem)?;
+    let composition = Composition::of_rows(rows.clone());
+    wants.read_files_of(&composition.rows);
+    let mut resolved = wants.resolve(&composition);
+    let describe = |row: tenon_compose::Row| {
+        let code = resolved.remove(&row.id).map(|wanted| wanted.code);
+        let manifest = if let Some(Code::File(build)) = &code { build.manifest.as_ref() } else { None };
+        let named = if let Source::Plugin(name) = &row.source { Some(name) } else { None };
+        RowInfo {
+            plugin: manifest.map(|manifest| &manifest.name).or(named).cloned(),
+            version: manifest.map(|manifest| manifest.version.clone()),
+            file: code.as_ref().and_then(Code::file).map(Into::into),
+            linked: matches!(code, Some(Code::Linked(_))),
+            group: row.source == Source::Group,
+            disabled: row.disabled,
+            id: row.id,
+        }
+    };
+    Ok(rows.into_iter().map(describe).collect())
+}
+
+fn compose(options: Options) -> Result<(Wants, Tree, Vec<Problem>), Problem> {
+    let found = tenon_loader::scan(&Targets { folders: options.folders.clone(), files: Vec::new() });
+    let mut wants = Wants::new(options);
+    wants.read_all(&found);
+    let layers = wants.read_layers().map_err(as_problem)?;
+    let (tree, misfits) = wants.first_tree(&layers).map_err(as_problem)?;
+    Ok((wants, tree, misfits))
+}
+
+fn as_problem(error: Error) -> Problem {
+    Problem::of_configuration(error.into())
+}
