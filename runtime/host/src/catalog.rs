@@ -1,5 +1,7 @@
 //! The library files on disk, and which of them is the best build of each plugin.
 
+mod trust;
+
 use crate::mapper::{Mapper, load_failure};
 use parking_lot::Mutex;
 use semver::Version;
@@ -9,32 +11,12 @@ use std::sync::{Arc, Weak};
 use tenon_abi::manifest::Manifest;
 use tenon_bridge::ForeignPlugin;
 use tenon_kernel::{Failure, Stage};
-use tenon_loader::{BuildHash, ErrorKind, LibraryFile, check_trusted};
+use tenon_loader::{BuildHash, ErrorKind, LibraryFile};
+
+pub(crate) use trust::Trust;
 
 /// Files are kept in memory from reading to mapping. Past this much they are read again instead.
 const HELD_BYTES: usize = 32 << 20;
-
-/// Which paths code and configuration may come from.
-#[derive(Clone, Default)]
-pub(crate) struct Trust {
-    pub vouched: Vec<PathBuf>,
-    /// How the user vouches for a folder, with `DIR` in its place.
-    pub option: String,
-}
-
-impl Trust {
-    pub fn check(&self, path: &Path) -> Result<(), String> {
-        check_trusted(path, &self.vouched).map_err(|refusal| {
-            let refusal = refusal.with_option(&self.option);
-            format!("{}; {}", refusal.cause(), refusal.fix())
-        })
-    }
-
-    pub fn read(&self, path: &Path) -> Result<LibraryFile, (Option<ErrorKind>, Failure)> {
-        self.check(path).map_err(|cause| (None, Failure::new(Stage::Trust, cause)))?;
-        LibraryFile::read(path).map_err(|error| (Some(error.kind), load_failure(error)))
-    }
-}
 
 /// One reading of one file.
 pub(crate) struct Build {
@@ -46,6 +28,8 @@ pub(crate) struct Build {
     pub hash: Option<BuildHash>,
     /// Why it cannot be loaded.
     pub defect: Option<Failure>,
+    /// Its manifest is only the claim of a file that no trusted key has signed.
+    is_claim: bool,
     helpers: Vec<PathBuf>,
     file: Mutex<Option<LibraryFile>>,
     /// Rows that run one build share its image. A refused build is not kept mapped, so a retry starts afresh.
@@ -57,7 +41,18 @@ impl Build {
         let (manifest, patch) =
             stands_for.map(|build| (build.manifest.clone(), build.patch.clone())).unwrap_or_default();
         let (helpers, file, mapped) = Default::default();
-        Self { path: path.to_owned(), manifest, patch, hash: None, defect: Some(defect), helpers, file, mapped }
+        let is_claim = stands_for.is_some_and(|build| build.is_claim);
+        Self {
+            path: path.to_owned(),
+            manifest,
+            patch,
+            hash: None,
+            defect: Some(defect),
+            is_claim,
+            helpers,
+            file,
+            mapped,
+        }
     }
 
     pub fn name(&self) -> Option<&str> {
@@ -89,14 +84,20 @@ impl Build {
         if let Some(plugin) = mapped.upgrade() {
             return Ok(plugin);
         }
+        let plugin = Arc::new(mapper.map(&self.verified_file(trust)?)?);
+        *mapped = Arc::downgrade(&plugin);
+        Ok(plugin)
+    }
+
+    /// The bytes of this reading.
+    pub fn verified_file(&self, trust: &Trust) -> Result<LibraryFile, Failure> {
+        self.defect.clone().map_or(Ok(()), Err)?;
         let file =
             self.file.lock().take().map_or_else(|| trust.read(&self.path).map_err(|(_, failure)| failure), Ok)?;
         if Some(file.hash()) != self.hash {
             return Err(Failure::new(Stage::Read, "it changed while it was being loaded"));
         }
-        let plugin = Arc::new(mapper.map(&file)?);
-        *mapped = Arc::downgrade(&plugin);
-        Ok(plugin)
+        Ok(file)
     }
 }
 
@@ -133,8 +134,16 @@ impl Catalog {
     /// Reads a file again. One that has just gone is left as it was, since its removal is reported later.
     pub fn read(&mut self, path: &Path, origin: Origin, trust: &Trust) {
         let known = self.get(path);
-        let build = match trust.read(path) {
-            Ok(file) => {
+        let build = match trust.read_unverified(path).map(|file| (trust.verify(&file), file)) {
+            // What it says is believed only so far that its row fails by name, and its waterfalls stay closed.
+            Ok((Err(refusal), file)) => {
+                let mut build = Build::broken(path, known.map(Arc::as_ref).filter(|known| !known.is_claim), refusal);
+                build.is_claim = build.manifest.is_none();
+                build.manifest.get_or_insert_with(|| file.manifest().clone());
+                build.helpers = helper_paths(&file);
+                Arc::new(build)
+            }
+            Ok((Ok(()), file)) => {
                 let known = known.cloned();
                 let build = self.sound(file);
                 known.iter().filter(|known| known.is_same_code(&build)).for_each(|known| build.share_image_of(known));
@@ -170,7 +179,8 @@ impl Catalog {
             patch: file.embedded().patch.map(Arc::from),
             hash: Some(file.hash()),
             defect: file.check_loadable().err().map(load_failure),
-            helpers: file.helpers().iter().map(|helper| helper.path().to_owned()).collect(),
+            is_claim: false,
+            helpers: helper_paths(&file),
             file: Mutex::new(keep.then_some(file)),
             mapped: Mutex::default(),
         });
@@ -197,7 +207,7 @@ impl Catalog {
     pub fn plugins(&self) -> BTreeMap<&str, Vec<Arc<Build>>> {
         let mut found: BTreeMap<&str, Vec<(Origin, &Arc<Build>)>> = BTreeMap::new();
         for (origin, build) in self.files.values().filter(|(origin, _)| *origin != Origin::Row) {
-            if let Some(name) = build.name() {
+            if let Some(name) = build.name().filter(|_| !self.is_pretender(build)) {
                 found.entry(name).or_default().push((*origin, build));
             }
         }
@@ -214,12 +224,24 @@ impl Catalog {
         found.into_iter().map(|(name, builds)| (name, rank(builds))).collect()
     }
 
+    /// An unsigned file never competes with a signed namesake, whatever version it claims.
+    fn is_pretender(&self, build: &Build) -> bool {
+        let is_namesake = |other: &Build| !other.is_claim && other.name() == build.name();
+        build.is_claim && self.files.values().any(|(origin, other)| *origin != Origin::Row && is_namesake(other))
+    }
+
     /// The files that stand for no plugin and that no plugin needs.
     pub fn strays(&self) -> impl Iterator<Item = &Arc<Build>> {
         let builds = || self.files.values().filter(|(origin, _)| *origin != Origin::Row).map(|(_, build)| build);
         let helpers: BTreeSet<&PathBuf> = builds().flat_map(|build| &build.helpers).collect();
-        builds().filter(move |build| build.manifest.is_none() && !helpers.contains(&build.path))
+        builds().filter(move |build| {
+            (build.manifest.is_none() || self.is_pretender(build)) && !helpers.contains(&build.path)
+        })
     }
+}
+
+fn helper_paths(file: &LibraryFile) -> Vec<PathBuf> {
+    file.helpers().iter().map(|helper| helper.path().to_owned()).collect()
 }
 
 fn one_of_equals(equals: &[(Origin, &Arc<Build>)]) -> Arc<Build> {

@@ -1,11 +1,13 @@
 //! `tenon inspect`.
 
+use crate::home::Home;
 use crate::output;
+use crate::ship::trust;
 use anyhow::Result;
 use serde_json::{Value, json};
 use std::path::PathBuf;
 use std::process::ExitCode;
-use tenon_loader::LibraryFile;
+use tenon_loader::{LibraryFile, Signature, SignatureError};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,14 +23,15 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     if args.json {
         output::print(Value::from_iter(facts))?;
     } else {
-        let rows = Vec::from_iter(facts.iter().filter_map(|(key, value)| Some([(*key).to_owned(), in_words(value)?])));
+        let rows = Vec::from_iter(facts.iter().flat_map(|(key, value)| rows(key, value)));
         output::print(output::table(&rows).join("\n"))?;
     }
     Ok(ExitCode::SUCCESS)
 }
 
 fn facts(file: &LibraryFile) -> Vec<(&'static str, Value)> {
-    let manifest = file.manifest();
+    let (manifest, embedded) = (file.manifest(), file.embedded());
+    let schema = embedded.config_schema.map(|text| serde_json::from_str(text).unwrap_or_else(|_| json!(text)));
     vec![
         ("name", json!(manifest.name)),
         ("version", json!(manifest.version)),
@@ -44,7 +47,43 @@ fn facts(file: &LibraryFile) -> Vec<(&'static str, Value)> {
         ("state", json!(manifest.state)),
         ("libraries", json!(file.needed())),
         ("defect", json!(file.check_loadable().err().map(|error| error.cause))),
+        ("glibc", json!(file.glibc().map(|version| version.to_string()))),
+        ("signature", signature(file)),
+        ("assets", Value::from_iter(embedded.assets.iter().map(|(name, bytes)| (*name, bytes.len())))),
+        ("patch", json!(embedded.patch)),
+        ("config", json!(schema)),
     ]
+}
+
+/// `signer` and `comment` are there only if a trusted key has signed these bytes.
+fn signature(file: &LibraryFile) -> Value {
+    let signature = match Signature::of(file.path()) {
+        Ok(signature) => signature,
+        Err(SignatureError::Missing(_)) => return Value::Null,
+        Err(error) => return json!({"problem": error.to_string()}),
+    };
+    let (key, keys) = (signature.key_id().to_string(), Home::find().and_then(|home| trust::keys(&home)));
+    match keys.and_then(|keys| Ok(signature.verify(file.bytes(), &keys)?.name.clone())) {
+        Ok(signer) => json!({"key": key, "signer": signer, "comment": signature.comment()}),
+        Err(error) => json!({"key": key, "problem": error.to_string()}),
+    }
+}
+
+/// One fact as rows of the table. A stranger's file does not get to send control codes to the terminal.
+fn rows(key: &str, value: &Value) -> Vec<[String; 2]> {
+    let text = |key: &str| value[key].as_str().unwrap_or_default();
+    let words = match (key, value) {
+        ("signature", Value::Null) => "none".into(),
+        ("signature", _) if value["signer"].is_null() => format!("NOT VERIFIED: {}", text("problem")),
+        ("signature", _) => format!("by {} (key {})\n{}", text("signer"), text("key"), text("comment")),
+        ("assets", Value::Object(sizes)) => {
+            sizes.iter().map(|(name, size)| format!("{name} ({size} bytes)\n")).collect()
+        }
+        ("config", Value::Object(_)) => format!("{value:#}"),
+        _ => in_words(value).unwrap_or_default(),
+    };
+    let labels = std::iter::once(key).chain(std::iter::repeat(""));
+    labels.zip(words.lines()).map(|(label, line)| [label.into(), line.replace(char::is_control, " ")]).collect()
 }
 
 /// `None` for what is not worth a line.
