@@ -1,14 +1,15 @@
 //! A wanted row as the kernel's row. This is where code gets mapped.
 
-use crate::catalog::Trust;
+use crate::catalog::{Build, Trust};
 use crate::mapper::{self, Mapper};
 use crate::wanted::{Code, Wanted, Wants};
 use serde_json::Value;
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use tenon_bridge::{ForeignPlugin, call_service_json, kernel_manifest};
 use tenon_compose::{Environment, ErrorKind};
 use tenon_kernel::{BoxFuture, Config, Context, Failure, Fault, FaultKind, Manifest, Plugin, Row, Stage};
+use tenon_loader::LibraryFile;
 
 /// Changes each row just before the kernel gets it.
 pub(crate) type Wrap = Box<dyn Fn(Row) -> Row + Send>;
@@ -19,6 +20,8 @@ pub(crate) struct RowMaker {
     environment: Arc<Environment>,
     /// By the address of their manifest, since names need not be unique.
     linked: HashMap<usize, Arc<ForeignPlugin>>,
+    /// The files that child processes run.
+    isolated: Vec<Weak<LibraryFile>>,
     wrap: Option<Wrap>,
 }
 
@@ -29,6 +32,7 @@ impl RowMaker {
             trust: wants.options.trust.clone(),
             environment: wants.environment.clone(),
             linked: HashMap::new(),
+            isolated: Vec::new(),
             wrap,
         }
     }
@@ -67,17 +71,29 @@ impl RowMaker {
     }
 
     fn plugin(&mut self, wanted: &Wanted) -> Result<Arc<dyn Plugin>, Failure> {
-        if wanted.row.process {
-            return Err(Failure::new(
-                Stage::Load,
-                "this host cannot run a plugin in a child process; remove `process`",
-            ));
-        }
         Ok(match &wanted.code {
+            Code::Linked(_) if wanted.row.process => {
+                let cause =
+                    "only a library can run in a child process, and it is linked into the host; remove `process`";
+                return Err(Failure::new(Stage::Load, cause));
+            }
+            Code::File(build) if wanted.row.process => self.isolated(build)?,
             Code::Linked(plugin) => self.linked(*plugin)?,
             Code::File(build) => build.plugin(&self.mapper, &self.trust)?,
             Code::Missing(cause) => return Err(Failure::new(Stage::Read, cause.clone())),
         })
+    }
+
+    /// Bytes that a child is running serve a change of its row's config too, whatever has become of their file.
+    fn isolated(&mut self, build: &Build) -> Result<Arc<dyn Plugin>, Failure> {
+        self.isolated.retain(|file| file.strong_count() > 0);
+        let is_it = |file: &Arc<LibraryFile>| build.defect.is_none() && Some(file.hash()) == build.hash;
+        if let Some(file) = self.isolated.iter().filter_map(Weak::upgrade).find(is_it) {
+            return self.mapper.isolate(file);
+        }
+        let file = Arc::new(build.verified_file(&self.trust)?);
+        self.isolated.push(Arc::downgrade(&file));
+        self.mapper.isolate(file)
     }
 
     fn config(&self, row: &tenon_compose::Row) -> Result<Config, Failure> {
