@@ -1,6 +1,7 @@
 //! A call into a plugin in a child process, beside a bare round trip on a Unix socket to another process.
 
 #[cfg(unix)]
+#[allow(dead_code, reason = "only its service is used here")]
 #[path = "../../../tests/fixtures/subject/src/lib.rs"]
 mod subject;
 
@@ -15,6 +16,7 @@ fn main() -> tenon_sdk::Result<()> {
     use std::time::Instant;
     use tenon_runtime::{ChildProgram, Mount, Runtime, block_on};
 
+    type Work<'a> = &'a mut dyn FnMut() -> tenon_sdk::Result<()>;
     const ROUNDS: usize = 41;
     const CALLS: u32 = 1000;
 
@@ -40,7 +42,7 @@ fn main() -> tenon_sdk::Result<()> {
     let mut echo =
         std::process::Command::new(std::env::current_exe()?).arg("--echo").stdin(OwnedFd::from(far)).spawn()?;
 
-    let mut works: [(&str, &mut dyn FnMut() -> tenon_sdk::Result<()>, Vec<_>); 3] = [
+    let mut works: [(&str, Work<'_>, Vec<_>); 3] = [
         (
             "bare round trip",
             &mut || Ok(socket.write_all(&message).and_then(|()| socket.read_exact(&mut message))?),
