@@ -1,5 +1,4 @@
 //! A runtime with the subject in one of the three places where a plugin can run.
-#![allow(clippy::result_large_err)]
 
 use crate::subject::{self, Gate, Note, Settings, Subject};
 use std::path::PathBuf;
