@@ -11,6 +11,9 @@
       - calls: [{ name: weather, arguments: { city: 北京 } }]
       - text: "[Replayed model and reading, not live] 北京今天多云间晴，18°C，体感 16°C，全天 9 到 21°C。早晚偏凉，带件外套。"
 
+- insert:
+    - { id: weather, name: ./ }
+
 - id: weather
   config:
     provider: replay

@@ -1,7 +1,23 @@
 //! What is built into the binary: its plugins, its profiles, and the service through which a front end drives it.
 
+#[cfg(feature = "agent")]
+mod builtin;
+pub mod tool;
+
+#[cfg(not(feature = "agent"))]
+mod builtin {
+    use super::{Plugin, Shipped};
+
+    pub const PROFILES: &[Shipped] = &[Shipped { name: "default", bundles: &[], one_shot: false }];
+    pub const PLUGINS: &[Plugin] = &[];
+}
+
+pub use builtin::PROFILES;
+
 use crate::boot::Launch;
+use tenon_harness::launcher::{Launcher, LauncherService};
 use tenon_sdk::{Context, Plugin, Service};
+use tokio::sync::watch;
 
 /// A profile that comes with the binary.
 pub struct Shipped {
@@ -12,37 +28,38 @@ pub struct Shipped {
     pub one_shot: bool,
 }
 
-/// The first is the default, and lends its bundles to the profiles that users make.
-pub const PROFILES: &[Shipped] = &[Shipped { name: "default", bundles: &[], one_shot: false }];
-
 /// A plugin that injects this service is a front end.
 pub const FRONT_END_SERVICE: &str = Launcher::NAME;
 
 /// The plugins that rows can name with no library.
 pub fn linked_plugins() -> Vec<Plugin> {
-    Vec::new()
+    builtin::PLUGINS.into()
 }
 
-/// The process, as a front end sees it.
-#[tenon_sdk::service(name = "launcher")]
-pub trait LauncherService {
-    /// The arguments that `tenon` did not take for itself.
-    fn args(&self) -> Vec<String>;
-    /// Disposes every plugin and then ends the process with this code. It returns at once.
-    fn exit(&self, code: u8);
+struct Process {
+    launch: Launch,
+    booted: watch::Sender<bool>,
 }
 
-impl LauncherService for Launch {
+impl LauncherService for Process {
     fn args(&self) -> Vec<String> {
-        self.args.clone()
+        self.launch.args.clone()
     }
 
     fn exit(&self, code: u8) {
-        self.stop.request(code);
+        self.launch.stop.request(code);
+    }
+
+    async fn booted(&self) {
+        let _ = self.booted.subscribe().wait_for(|booted| *booted).await;
+    }
+
+    fn is_exiting(&self) -> bool {
+        self.launch.stop.code().is_some()
     }
 }
 
-/// Provides the binary's own services, before any plugin starts.
-pub fn provide(context: &Context, launch: Launch) -> tenon_sdk::Result<()> {
-    Launcher::provide(context, launch).map(drop)
+/// Provides the binary's own services, before any plugin starts. `booted` turns true when all have.
+pub fn provide(context: &Context, launch: Launch, booted: watch::Sender<bool>) -> tenon_sdk::Result<()> {
+    Launcher::provide(context, Process { launch, booted }).map(drop)
 }

@@ -1,0 +1,3 @@
+# Runs this crate, with readings from Open-Meteo.
+- insert:
+    - { id: weather, name: ./ }

@@ -1,0 +1,17 @@
+# The agent's services, with no front end. docs/agent.md has each row's config.
+- insert:
+    - name: credentials-local
+    - name: session
+    - name: tools
+    - name: user-approval
+    - name: system-prompt
+    - name: agent-instructions
+    - name: skill
+    - name: skill-filesystem
+    - name: tool-skill
+    - name: llm
+    - name: llm-deepseek
+    - name: llm-replay
+    - name: llm-retry
+    - name: agent
+    - name: agent-loop

@@ -1,0 +1,3 @@
+# One task from the command line.
+- insert:
+    - name: headless

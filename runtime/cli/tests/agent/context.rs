@@ -1,0 +1,47 @@
+//! Skills and instructions, as the model gets them.
+
+use crate::support::*;
+
+#[test]
+fn skills_are_listed_loaded_and_followed() {
+    let sandbox = Sandbox::with(&[]);
+    let skill = |name, more, body| format!("---\nname: {name}\ndescription: About {body}\n{more}---\nDo {body}.\n");
+    sandbox.write("home/skills/tea/SKILL.md", skill("tea", "", "the user's tea"));
+    sandbox.write("work/.agents/skills/tea.md", format!("\u{feff}{}", skill("tea", "", "tea").replace('\n', "\r\n")));
+    sandbox.write("home/skills/deploy/SKILL.md", skill("deploy", "disable-model-invocation: true\n", "a deploy"));
+    sandbox.write("home/skills/bad/SKILL.md", "no front matter");
+    let mut run = sandbox.start(&["/deploy to /tmp/x"]);
+
+    let load = |name| format!(r#"{{"name":"{name}"}}"#);
+    let [tea, deploy, coffee, bad] = ["tea", "deploy", "coffee", "A b"].map(load);
+    let first = sandbox.model.next();
+    assert_contains(&first.texts()[1], "<available_skills>\n- tea: About tea\n</available_skills>");
+    assert_contains(&first.last_text(), "<skill_instructions>\nDo a deploy.\n");
+    let first = first.call(&[("skill", &tea), ("skill", &deploy), ("skill", &coffee), ("skill", &bad)]);
+
+    let second = sandbox.model.next();
+    let news = second.texts().split_off(first.texts().len() + 1);
+    assert_eq!(news.len(), 4, "an unchanged catalogue is not repeated");
+    let parts = ["Do tea.", "only the user", "there is no skill", "is no skill name"];
+    news.iter().zip(parts).for_each(|(text, part)| assert_contains(text, part));
+    sandbox.write("home/skills/coffee.md", skill("coffee", "", "coffee"));
+    second.call(&[("skill", &coffee)]);
+
+    assert_contains(&sandbox.model.next().say("ok").last_text(), "- coffee: About coffee\n- tea: About tea\n");
+    run.exits(0);
+    assert_eq!(run.stderr().matches("bad/SKILL.md is no skill").count(), 1);
+}
+
+#[test]
+fn instructions_go_from_general_to_near_and_stay_inside_the_project() {
+    let sandbox = Sandbox::with(&[]);
+    sandbox.write("home/AGENTS.md", "Mine.");
+    sandbox.write("work/CLAUDE.md", "The project's.");
+    let near = sandbox.write("work/a/b/AGENTS.md", "Near.");
+    std::os::unix::fs::symlink(sandbox.write("diary", "Private."), sandbox.root.join("work/a/AGENTS.md")).unwrap();
+    let run = Running::of(sandbox.headless(&["go"]).current_dir(near.parent().unwrap()));
+    let text = sandbox.model.next().say("ok").texts().remove(1);
+    run.succeeds();
+    let [mine, project, near, private] = ["Mine.", "The project's.", "Near.", "Private."].map(|part| text.find(part));
+    assert!(mine.is_some() && mine < project && project < near && private.is_none(), "{text}");
+}

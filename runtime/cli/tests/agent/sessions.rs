@@ -1,0 +1,77 @@
+//! The store.
+
+use crate::host::{Host, Trace};
+use tenon_harness::llm::{HistoryRef, Request};
+use tenon_harness::prelude::*;
+use tenon_harness::record::{Draft, Logged, Title, TurnStarted, UserMessage};
+use tenon_harness::session::Appended;
+use tenon_harness::transcript::Transcripts;
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+struct Custom(u32);
+
+impl Logged for Custom {
+    const TYPE: &'static str = "test/custom";
+}
+
+#[test]
+fn conversations_are_listed_forked_and_deleted() -> Result<()> {
+    let host = Host::replying(json!([{"text": "one"}, {"text": "two"}]));
+    let (sessions, id) = (&host.sessions, host.id());
+    host.turn("first");
+    let between = sessions.log(id, &Title { title: "标题".into() })?;
+    host.turn("second");
+    let _hold = sessions.hold(id)?;
+    let inside = sessions.log(id, &TurnStarted { turn: 3 })?;
+    assert!(sessions.fork(id, Some(inside), None).is_err() && sessions.fork(id, Some(inside + 1), None).is_err());
+
+    // This one ends with the prompt `second` in the inbox, which is not the fork's to run.
+    let (early, late) = (sessions.fork(id, Some(between + 1), None)?, sessions.fork(id, None, None)?);
+    host.agents.followup(&early.id, "other")?;
+    tenon_runtime::block_on(host.agents.when_idle(&early.id))?;
+    assert_eq!(host.history(&early.id), ["first", "one", "other", "two"]);
+    assert_eq!(host.history(&late.id), ["first", "one", "second", "two"]);
+    sessions.delete(&early.id)?;
+    let titles = Vec::from_iter(sessions.list()?.into_iter().filter_map(|summary| summary.title));
+    assert_eq!(titles, ["标题", "标题"]);
+    assert!(sessions.read(&early.id, 0, None).is_err());
+    Ok(())
+}
+
+#[test]
+fn plugins_add_types_and_listeners_may_append() -> Result<()> {
+    let (host, trace) = (Host::replying(json!([{"text": "ok"}])), Trace::default());
+    let (sessions, seen) = (host.sessions.clone(), trace.clone());
+    host.ctx.on(move |Appended { session, record }| {
+        if record.parse()? == Some(Custom(1)) {
+            sessions.log(&session, &Custom(2))?;
+        }
+        seen.note(record.seq.to_string());
+        Ok(())
+    })?;
+    host.sessions.log(host.id(), &Custom(1))?;
+    assert_eq!((trace.all(), host.sessions.last(host.id())?), (vec!["0".into(), "1".into()], Some(Custom(2))));
+    let broken = Draft { kind: UserMessage::TYPE.into(), data: json!(7), replaces: None };
+    assert!(host.sessions.append(host.id(), vec![Draft::of(&Custom(3))?, broken]).is_err());
+    assert_eq!(host.logged(Custom::TYPE), [1, 2]);
+    host.turn("go");
+    assert_eq!(host.history(host.id()), ["go", "ok"]);
+    Ok(())
+}
+
+#[test]
+fn a_replacement_hides_messages_from_adapters_and_deletes_none() -> Result<()> {
+    let host = Host::new();
+    let (sessions, id, transcripts) = (&host.sessions, host.id(), Transcripts::<String>::new(host.sessions.clone()));
+    let say = |text: &str, replaces| {
+        let until = sessions
+            .append(id, vec![Draft { replaces, ..Draft::of(&UserMessage { message: Message::user(text) })? }])?;
+        let request = Request { history: Some(HistoryRef { agent: host.agent.clone(), until }), ..Request::default() };
+        transcripts.fold(&request, |all, message| *all += &message.text())
+    };
+    assert_eq!([say("a", None)?, say("b", None)?, say("c", None)?], ["a", "ab", "abc"]);
+    assert_eq!([say("S", Some([0, 1]))?, say("d", None)?], ["Sc", "Scd"]);
+    assert!(say("T", Some([0, 2])).is_err());
+    assert_eq!(host.logged(UserMessage::TYPE).len(), 5);
+    Ok(())
+}
