@@ -119,7 +119,8 @@ pub(crate) fn linger(ready: impl Fn() -> bool) -> bool {
         if start.elapsed() > LINGER {
             return false;
         }
-        thread::yield_now();
+        // Yielding would give a busy machine the rest of the time slice.
+        std::hint::spin_loop();
     }
     true
 }

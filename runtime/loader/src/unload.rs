@@ -136,6 +136,9 @@ impl Shared {
                     pinned.retain(|(id, remains)| {
                         let pin = remains.pin();
                         drop(self.explain(*id, pin.map(String::from)));
+                        if pin.is_none() {
+                            remains.recycle();
+                        }
                         pin.is_some()
                     });
                 }

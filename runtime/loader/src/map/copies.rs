@@ -13,6 +13,9 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 const PREFIX: &str = "tenon-copies-";
+/// The last copy that was unmapped. Overwriting its pages takes a fifth of the time that new ones do.
+const SPARE: &str = ".spare";
+const MAX_SPARE_LEN: u64 = 32 << 20;
 
 pub(super) struct Copies {
     parent: PathBuf,
@@ -29,6 +32,15 @@ pub(super) struct PrivateCopy {
 impl PrivateCopy {
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// Offers the file for the next copy. Nothing may have it mapped any more.
+    pub fn recycle(&self) {
+        let spare = self.path.with_file_name(SPARE);
+        let is_small_file = |found: fs::Metadata| found.is_file() && found.len() <= MAX_SPARE_LEN;
+        if cfg!(target_os = "linux") && fs::symlink_metadata(&self.path).is_ok_and(is_small_file) && !spare.exists() {
+            let _ = fs::rename(&self.path, spare);
+        }
     }
 }
 
@@ -74,10 +86,12 @@ impl Copies {
             std::os::unix::fs::symlink(target, &path)?;
             return Ok(PrivateCopy { path, _memory: Some(memory) });
         }
+        let reused = !path.exists() && fs::rename(folder.path.join(SPARE), &path).is_ok();
         drop(slot);
-        let mut file = File::create_new(&path)?;
+        let mut file = File::options().write(true).create_new(!reused).open(&path)?;
         let copy = PrivateCopy { path, _memory: None };
-        file.write_all(bytes).map(|()| copy)
+        file.write_all(bytes)?;
+        file.set_len(bytes.len() as u64).map(|()| copy)
     }
 }
 

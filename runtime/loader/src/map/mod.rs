@@ -139,6 +139,11 @@ pub(crate) struct Remains {
 }
 
 impl Remains {
+    /// For a library that is known to be unmapped.
+    pub fn recycle(&self) {
+        self.copy.recycle();
+    }
+
     /// Why the closed library is still mapped, if it is.
     pub fn pin(&self) -> Option<&'static str> {
         system::is_mapped(self.copy.path()).then_some(self.pin.unwrap_or(

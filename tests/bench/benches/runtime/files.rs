@@ -1,6 +1,6 @@
 //! From a file on disk to code that answers, and what each reload leaves behind.
 
-use crate::library;
+use crate::small_library;
 use crate::table::{Table, Versus, met};
 use hot_lib_reloader::LibReloader;
 use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
@@ -16,18 +16,11 @@ use tenon_tests::{Library, PATIENCE};
 type Build = unsafe extern "C" fn() -> u64;
 
 pub fn run(table: &mut Table) -> Result<()> {
-    let provider = stripped(&library("provider"))?;
+    let provider = small_library("provider");
+    // In this order, since the peer and plain `dlclose` leave libraries mapped, which slows every later `dlopen`.
+    start(table)?;
     swap(table, &provider)?;
-    growth(table, &provider)?;
-    start(table)
-}
-
-/// As a vendor would ship it.
-fn stripped(library: &Library) -> Result<Library> {
-    let folder = tempfile::tempdir()?;
-    let path = library.drop_into(&folder, "stripped");
-    ensure!(std::process::Command::new("strip").arg(&path).status()?.success());
-    Ok(Library::from_bytes(fs::read(path)?))
+    growth(table, &provider)
 }
 
 /// Writes builds beside the watched folder, so that only their rename is timed.
@@ -53,6 +46,11 @@ impl<'a> Builds<'a> {
     fn time_next(&mut self, rest: Duration, answering: impl FnOnce() -> Result<u64>) -> Result<f64> {
         self.count += 1;
         let staged = self.library.stamped(&self.count.to_string()).drop_into(&self.staging, "next");
+        // Otherwise the rename itself would flush the new file and free the old one, which is nobody's reload.
+        let _old = fs::File::open(self.path())?;
+        if !rest.is_zero() {
+            fs::File::open(&staged)?.sync_all()?;
+        }
         std::thread::sleep(rest);
         let start = Instant::now();
         fs::rename(staged, self.path())?;
@@ -61,23 +59,28 @@ impl<'a> Builds<'a> {
     }
 }
 
-/// Copies a library, opens the copy and asks it for its build.
-fn open_copy(from: &Path, to: &Path) -> Result<(libloading::Library, u64)> {
+/// Copies a library and opens the copy.
+fn open_copy(from: &Path, to: &Path) -> Result<libloading::Library> {
     fs::copy(from, to)?;
-    // SAFETY: this is the benchmarks' own plugin, whose `bare_build` has that type.
-    unsafe {
-        let library = libloading::Library::new(to)?;
-        let build = library.get::<Build>(b"bare_build").map_or(0, |build| build());
-        Ok((library, build))
-    }
+    // SAFETY: this is one of the benchmarks' own plugins.
+    Ok(unsafe { libloading::Library::new(to) }?)
 }
 
 fn swap(table: &Table, provider: &Library) -> Result<()> {
     const REST: Duration = Duration::from_millis(10);
     let mut builds = Builds::new(provider)?;
+    let runtime = Runtime::builder().folder(&builds.folder).strict().start()?;
+    let (work, events) = (runtime.get::<Work>()?, runtime.events());
+    let time = table.median(101, || {
+        builds.time_next(REST, || events.recv_timeout(PATIENCE).map_err(Into::into).and_then(|_| work.build()))
+    })?;
+    drop(runtime);
+
+    let mut builds = Builds::new(provider)?;
     let floor = table.median(101, || {
         let (path, copy) = (builds.path(), builds.staging.path().join(format!("copy-{}", builds.count)));
-        builds.time_next(REST, || Ok(open_copy(&path, &copy)?.1))
+        let (mut open, count) = (None, builds.count + 1);
+        builds.time_next(REST, || Ok(open.insert(open_copy(&path, &copy)?)).map(|_| count))
     })?;
 
     let mut builds = Builds::new(provider)?;
@@ -88,17 +91,11 @@ fn swap(table: &Table, provider: &Library) -> Result<()> {
         builds.time_next(REST, || {
             changes.recv_timeout(PATIENCE)?;
             reloader.update()?;
-            // SAFETY: as in `open_copy`.
+            // SAFETY: the provider's `bare_build` has that type.
             Ok(unsafe { reloader.get_symbol::<Build>(b"bare_build\0")?() })
         })
     })?;
 
-    let mut builds = Builds::new(provider)?;
-    let runtime = Runtime::builder().folder(&builds.folder).strict().start()?;
-    let (work, events) = (runtime.get::<Work>()?, runtime.events());
-    let time = table.median(101, || {
-        builds.time_next(REST, || events.recv_timeout(PATIENCE).map_err(Into::into).and_then(|_| work.build()))
-    })?;
     let others =
         [Versus::new("copy and `dlopen`", floor), Versus::new("hot-lib-reloader, 1 ms debounce,", peer).at_most(0.5)];
     table.row(
@@ -142,9 +139,11 @@ fn growth(table: &Table, provider: &Library) -> Result<()> {
     let [heap, mappings, descriptors, threads] = std::array::from_fn(|index| after[index] - before[index]);
 
     let before = footprint()?[1];
-    (0..10).try_for_each(|index| {
-        open_copy(&builds.path(), &builds.staging.path().join(format!("copy-{index}"))).map(drop)
-    })?;
+    for index in 0..10 {
+        let library = open_copy(&builds.path(), &builds.staging.path().join(format!("copy-{index}")))?;
+        // SAFETY: the provider's `bare_build` has that type.
+        unsafe { library.get::<Build>(b"bare_build")?() };
+    }
     let plain = format!("plain `dlclose` leaves {} mappings a reload", (footprint()?[1] - before) / 10);
     let heap = heap / reloads as i64;
     let own = format!("{heap} B; {mappings} mappings, {descriptors} descriptors and {threads} threads after {reloads}");
@@ -159,7 +158,7 @@ fn growth(table: &Table, provider: &Library) -> Result<()> {
 
 fn start(table: &Table) -> Result<()> {
     let (folder, copies) = (tempfile::tempdir()?, tempfile::tempdir()?);
-    let listener = stripped(&library("listener"))?;
+    let listener = small_library("listener");
     let named = |index| {
         listener.patched("name=listener", format!("name=lib-{index:04}")).drop_into(&folder, &format!("lib-{index}"))
     };

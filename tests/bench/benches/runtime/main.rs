@@ -1,6 +1,6 @@
 //! Times the runtime through real libraries, beside each row's floor and peer.
 //!
-//! `cargo bench -p tenon-bench [-- GROUP…]`; the groups are `calls`, `fibers`, `files` and `dev`. `--quick` does a
+//! `cargo bench -p tenon-bench [-- GROUP…]`; the groups are `calls`, `fibers` and `files`. `--quick` does a
 //! fraction of the work, to prove that it runs. `npm install` in `peers/` adds Cordis.
 #![allow(unsafe_code)]
 
@@ -13,15 +13,25 @@ use table::Table;
 use tenon_sdk::Result;
 use tenon_tests::{Cargo, Library};
 
-/// An optimised build of one of the benchmarks' plugins, unless the benchmark itself is not one.
+/// One of the benchmarks' plugins, built with `profile` unless the benchmark itself is not optimised.
+fn built(name: &str, profile: &str) -> Library {
+    let profile = if cfg!(debug_assertions) { "dev" } else { profile };
+    Cargo::package(&format!("bench-{name}")).with("--profile").with(profile).library()
+}
+
 fn library(name: &str) -> Library {
-    Cargo::package(&format!("bench-{name}")).with(if cfg!(debug_assertions) { "" } else { "--release" }).library()
+    built(name, "release")
+}
+
+fn small_library(name: &str) -> Library {
+    built(name, "small")
 }
 
 fn main() -> Result<()> {
     let (flags, groups): (Vec<String>, Vec<String>) = std::env::args().skip(1).partition(|word| word.starts_with('-'));
     // All builds come first, so that none runs beside a measurement.
-    ["provider", "driver", "listener", "even", "odd"].map(library).iter().for_each(drop);
+    let _fast = ["provider", "driver", "listener", "even", "odd"].map(library);
+    let _small = ["provider", "listener"].map(small_library);
     let mut table =
         Table::new(flags.iter().any(|flag| flag == "--quick"), !flags.iter().any(|flag| flag == "--no-peers"));
     let all: [(&str, fn(&mut Table) -> Result<()>); 3] =
