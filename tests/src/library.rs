@@ -23,6 +23,11 @@ impl Cargo {
         Self(["build", "--package", package].map(String::from).into())
     }
 
+    /// A debug build of a package that is a plain `lib`, such as a built-in plugin, as a `cdylib`.
+    pub fn builtin(package: &str) -> Self {
+        Self(["rustc", "--package", package, "--crate-type", "cdylib"].map(String::from).into())
+    }
+
     /// Adds arguments, such as `--features x`. They are split at spaces.
     pub fn with(mut self, arguments: &str) -> Self {
         self.0.extend(arguments.split_whitespace().map(String::from));
