@@ -25,7 +25,7 @@ mod plugin;
 #[allow(unsafe_code)]
 mod table;
 
-pub use api::{call_json, call_service_json, remote};
+pub use api::{call_service_json, remote};
 pub use hazard::is_inside_call;
 pub use module::{Module, Readiness, Unload, Usage};
 pub use object::host_context;

@@ -43,7 +43,10 @@ fn calls_give_results_streams_and_errors() {
     assert_eq!(host.call(r#"probe.count {"to":3}"#), "1\n2\n3");
     sandbox.fails("call prob.value", &["did you mean `probe`"]);
     sandbox.fails("call probe.valeu", &["did you mean `value`"]);
-    sandbox.fails(r#"call probe.count {"to":"x"}"#, &["bad arguments for `probe.count`"]);
+    sandbox.fails(
+        r#"call probe.count {"to":"x"}"#,
+        &["bad arguments for `probe.count`", "`to` must be of the type integer"],
+    );
 
     let from_stdin = || {
         Ran::from(
