@@ -82,7 +82,8 @@ typedef struct TenonValue {
     size_t handle_count;
 } TenonValue;
 
-/* One plain argument. What it points to stays valid until the whole call has ended: until its future is dropped. */
+/* One plain argument. What it points to may be read until the call has ended, but only from inside its `call`, `poll`
+ * and `drop`: a caller may forget a future, and another thread would not learn of that. */
 typedef union TenonPlain {
     /* A number or a boolean, in its native layout, in the first bytes. */
     uint64_t number;
@@ -122,7 +123,8 @@ typedef struct TenonWaker {
 
 /* A call that is still running. Its maker keeps its own data after these fields. */
 typedef struct TenonFuture {
-    /* Returns TENON_PENDING or how the call ended, after which it is not polled again. One thread at a time. */
+    /* Returns TENON_PENDING or how the call ended, after which it is not polled again. One thread at a time.
+     * Only the waker of the latest poll counts, so clone it anew each time. */
     TenonStatus (*poll)(struct TenonFuture *future, TenonReply *reply, const TenonWaker *waker);
     /* Frees the future, which cancels the call if it has not ended. */
     void (*drop)(struct TenonFuture *future);

@@ -84,7 +84,8 @@ pub struct Value {
 
 /// One plain argument: a number in the first bytes of `number`, or the address and element count of borrowed data.
 ///
-/// What it points to stays valid until the whole call has ended, which is when its future is dropped.
+/// What it points to may be read until the call has ended, but only from inside its `call`, `poll` and `drop`: a caller
+/// may forget a future, and another thread would not learn of that.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub union Plain {
@@ -138,6 +139,7 @@ pub struct Call {
 #[repr(C)]
 pub struct Future {
     /// Returns [`Status::PENDING`] or how the call ended, after which it is not polled again. One thread at a time.
+    /// Only the waker of the latest poll counts, so clone it anew each time.
     pub poll: unsafe extern "C" fn(future: *mut Future, reply: *mut Reply, waker: *const Waker) -> Status,
     /// Frees the future, which cancels the call if it has not ended.
     pub drop: unsafe extern "C" fn(future: *mut Future),

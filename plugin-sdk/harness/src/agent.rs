@@ -222,7 +222,7 @@ pub enum Recovery {
 
 /// The turn is about to end. A listener forces another step by [steering](Agents::steer).
 #[derive(Serialize, Deserialize, Event)]
-#[event(name = "agent/turn-stopping", serial = ())]
+#[event(name = "agent/turn-stopping", serial)]
 pub struct TurnStopping {
     /// Whose.
     pub agent: Agent,

@@ -11,12 +11,19 @@ pub fn event(item: DeriveInput) -> Result<TokenStream> {
     for attribute in item.attrs.iter().filter(|attribute| attribute.path().is_ident("event")) {
         attribute.parse_nested_meta(|option| {
             let output = || option.value().and_then(|value| value.parse::<Type>());
+            let answer = || match output()? {
+                Type::Tuple(unit) if unit.elems.is_empty() => {
+                    Err(Error::new(unit.span(), "`Some(())` would read as no answer; use `bool`, or `serial` without a type"))
+                }
+                answer => Ok(answer),
+            };
             let chosen = match option.path.require_ident()?.to_string().as_str() {
                 "name" => return parse_name(&option).map(|parsed| name = Some(parsed)),
                 "emit" => (quote!(Emit), quote!(())),
                 "parallel" => (quote!(Parallel), quote!(())),
-                "serial" => output().map(|answer| (quote!(Serial), quote!(::core::option::Option<#answer>)))?,
-                "bail" => output().map(|answer| (quote!(Bail), quote!(::core::option::Option<#answer>)))?,
+                "serial" if !option.input.peek(syn::Token![=]) => (quote!(Serial), quote!(())),
+                "serial" => answer().map(|answer| (quote!(Serial), quote!(::core::option::Option<#answer>)))?,
+                "bail" => answer().map(|answer| (quote!(Bail), quote!(::core::option::Option<#answer>)))?,
                 "waterfall" => output().map(|result| (quote!(Waterfall), quote!(#result)))?,
                 _ => return Err(option.error("expected `name`, `parallel`, `serial = T`, `bail = T` or `waterfall = T`")),
             };

@@ -56,8 +56,8 @@ impl<A: Serialize, R: DeserializeOwned> Callback<A, R> {
     pub fn call(&self, args: A) -> Result<R> {
         match &self.0 {
             Kind::Sync(closure) => closure(args),
-            Kind::Async(closure) => runtime::enter(|| crate::block_on(closure(args))),
-            Kind::Remote(remote) => remote.call(&Method::CALL, &args),
+            Kind::Async(closure) => runtime::enter(|| runtime::block_on(closure(args))),
+            Kind::Remote(remote) => runtime::block_on(remote.call_async(&Method::CALL, &remote.encode(&args)?)),
         }
     }
 

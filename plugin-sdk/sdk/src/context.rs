@@ -144,6 +144,7 @@ pub struct Caller {
 
 impl Caller {
     /// The caller's context. What the method registers through it belongs to the caller, and goes when that does.
+    /// It outlasts a swap of this plugin, so it must reach this plugin's `State` through a service's handle.
     pub fn context(&self) -> Result<Context> {
         let (Some(callee), Some(caller)) = (&self.callee, &self.caller) else {
             return Err(error(ErrorKind::Unavailable, "this call was not made by a plugin"));

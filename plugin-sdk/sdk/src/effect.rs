@@ -1,14 +1,16 @@
 //! Effects: things to undo.
 
 use crate::context::Args;
-use crate::error::error;
+use crate::error::{error, guard, panicked};
 use crate::raw::codec::Encoded;
 use crate::raw::handle::Handle;
 use crate::raw::incoming::{Answer, Handler, Incoming};
 use crate::raw::outgoing::{Method, Remote};
 use crate::{Context, ErrorKind, Result};
+use futures_lite::FutureExt;
 use futures_lite::future::Boxed;
 use serde::{Deserialize, Serialize};
+use std::panic::AssertUnwindSafe;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::task::Waker;
@@ -119,10 +121,12 @@ impl Context {
         ))
     }
 
-    /// Runs `setup` now, and makes one effect of all that it registers. If it fails, that is undone.
+    /// Runs `setup` now, and makes one effect of all that it registers. If it fails or panics, that is undone.
     pub fn effect(&self, label: &str, setup: impl FnOnce(&Self) -> Result<()>) -> Result<Effect> {
         let (inner, effect) = self.group(label, None)?;
-        setup(&inner).inspect_err(|_| drop(effect.dispose()))?;
+        guard(self.plugin_name(), "an effect's set-up", || setup(&inner))
+            .and_then(|outcome| outcome)
+            .inspect_err(|_| drop(effect.dispose()))?;
         Ok(effect)
     }
 
@@ -146,7 +150,9 @@ impl Context {
         let (assembled, assembly) = tokio::sync::oneshot::channel::<()>();
         let (was_interrupted, whole) = (interrupted.clone(), effect.clone());
         outer.spawn_as("set-up", async move {
-            let outcome = setup(steps).await;
+            let plugin = steps.plugin_name();
+            let outcome = AssertUnwindSafe(async { setup(steps).await }).catch_unwind().await;
+            let outcome = outcome.unwrap_or_else(|payload| Err(panicked(plugin, &"an effect's set-up", payload)));
             let was_interrupted = was_interrupted.load(Ordering::Relaxed);
             if outcome.is_err() {
                 undo.dispose().await;

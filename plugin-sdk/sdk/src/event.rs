@@ -26,7 +26,7 @@ use std::marker::PhantomData;
 /// struct MayOpen { visitor: String }
 /// ```
 ///
-/// The others are `parallel`, `serial = T` and `bail = T`; see [`mode`].
+/// The others are `parallel`, `serial = T` and `bail = T`; see [`mode`]. `serial` alone has no answers.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an event",
     note = "add `#[derive(Event)]` and `#[event(name = \"…\")]` to it"

@@ -14,7 +14,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 ///
 /// A swap holds new calls, timers and tasks, waits for the running ones, and gives the next build a copy, so no update
 /// is lost. A build that cannot read the copy is refused; give new fields `#[serde(default)]`. Threads and raw tokio
-/// tasks are not held, so do not update it from those. Removing the plugin discards it.
+/// tasks are not held, so do not update it from those, nor from what is registered through a
+/// [`Caller`](crate::Caller)'s context. Removing the plugin discards it.
 pub struct State<T>(Arc<Mutex<T>>);
 
 impl<T> Clone for State<T> {

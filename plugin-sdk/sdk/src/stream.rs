@@ -16,7 +16,7 @@ use std::task::{self, Poll, ready};
 
 /// Items that come over time. Return one from a method to make that a streaming method.
 ///
-/// Items are made as the reader asks for them, and dropping the stream cancels it. An error is its last item. It is a
+/// It has one reader. Items are made as the reader asks for them, and dropping the stream cancels it. An error is its last item. It is a
 /// running call: the build that made it is retired only after it has ended or been dropped.
 pub struct Stream<T>(Mutex<Option<Boxed<Result<T>>>>);
 

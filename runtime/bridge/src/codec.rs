@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use tenon_kernel::{Fault, FaultKind, Handle, Request, Value};
 
-const NIL: &[u8] = &[0xc0];
+pub(crate) const NIL: &[u8] = &[0xc0];
 
 /// How a value refers to one of its handles.
 #[derive(Clone, Copy, Serialize, Deserialize)]

@@ -61,6 +61,10 @@ impl Foreign {
         Direct { call: self.body.raw.call, data: self.body.raw.data }
     }
 
+    pub fn is_running(&self) -> bool {
+        self.body.raw.flags & abi::Object::RUNNING != 0
+    }
+
     pub fn reads_selectors(&self) -> bool {
         self.body.raw.flags & abi::Object::SELECTORS != 0
     }
@@ -175,7 +179,8 @@ impl Collector {
         unsafe extern "C" fn accept(reply: *mut abi::Reply, _: Status, value: *const abi::Value) {
             // SAFETY: only a `Collector` carries this function, and the callee lends a valid value.
             let (kept, (bytes, handles)) = unsafe { (&mut (*reply.cast::<Collector>()).value, object::receive(value)) };
-            kept.bytes.extend_from_slice(bytes);
+            // A spelt-out nil is no answer either.
+            kept.bytes.extend_from_slice(if bytes == crate::codec::NIL { &[] } else { bytes });
             kept.handles = handles;
         }
         Self { header: abi::Reply { accept, number: 0 }, value: Value::default() }

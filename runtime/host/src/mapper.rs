@@ -90,10 +90,9 @@ pub(crate) fn load_failure(error: LoadError) -> Failure {
 }
 
 /// The SDK's context for the host's own fiber. Making one connects the linked-in plugins to the host.
-pub(crate) fn host_context(root: &tenon_kernel::Context) -> tenon_sdk::Context {
-    // SAFETY: it is an owned context handle, and this process has only this one table.
-    unsafe { tenon_sdk::__private::link(&tenon_bridge::HOST, tenon_bridge::host_context(root)) }
-        .expect("the handle is not null")
+pub(crate) fn host_context(root: &tenon_kernel::Context) -> Option<tenon_sdk::Context> {
+    // SAFETY: it is an owned context handle of that table's.
+    unsafe { tenon_sdk::__private::link(&tenon_bridge::HOST, || tenon_bridge::host_context(root)) }
 }
 
 /// A plugin that is linked into the host.

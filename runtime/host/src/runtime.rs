@@ -74,7 +74,8 @@ impl Runtime {
             drop(notices.send(Some(Box::new(move |shared: &Shared| shared.hear(notice, at)))));
         };
         let kernel = Arc::new(Kernel::start(options.deadlines, observer).map_err(|error| no_start(&error))?);
-        let context = mapper::host_context(kernel.root());
+        let context = mapper::host_context(kernel.root())
+            .ok_or_else(|| no_start(&"a plugin's library cannot host a runtime of its own"))?;
         let mapper = Arc::new(Mapper::new(&options));
         let (trust, deadlines, manual, watched) =
             (options.trust.clone(), options.deadlines, options.manual, !options.unwatched);

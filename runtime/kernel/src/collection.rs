@@ -71,6 +71,8 @@ pub struct Entry {
     pub(crate) tag: Arc<str>,
     /// For a listener that runs once, whether it has.
     pub(crate) spent: Option<AtomicBool>,
+    /// For a listener, whether it was registered for a waterfall, and so had to be declared.
+    pub(crate) intercepts: bool,
 }
 
 impl Entry {

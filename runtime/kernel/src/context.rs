@@ -193,11 +193,12 @@ impl Context {
             realms: self.realms.clone(),
             tag: self.tag.clone(),
             spent: None,
+            intercepts: false,
         };
         match registration {
             Registration::Service { object, contract } => Entry { target: Some(object), contract, ..blank },
-            Registration::Listener { callback, priority, once, .. } => {
-                Entry { target: Some(callback), priority, spent: once.then(AtomicBool::default), ..blank }
+            Registration::Listener { callback, priority, once, intercepts } => {
+                Entry { target: Some(callback), priority, spent: once.then(AtomicBool::default), intercepts, ..blank }
             }
             Registration::Value { key, value, priority } => Entry { key: key.into(), value, priority, ..blank },
         }

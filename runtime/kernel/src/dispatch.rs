@@ -138,6 +138,12 @@ impl Entry {
     }
 
     #[cold]
+    fn misplaced(&self) -> Fault {
+        let cause = format!("{} is a waterfall, but {} listens to it in another mode", self.collection, self.fiber);
+        Fault::new(FaultKind::Invalid, cause)
+    }
+
+    #[cold]
     fn spend(&self, spent: &AtomicBool) -> bool {
         let first = !spent.swap(true, Ordering::Relaxed);
         if first {
@@ -208,8 +214,10 @@ impl Next {
     pub fn callee_at(&self, position: usize) -> Result<(&Handle, Option<usize>), Fault> {
         let Chain { listeners, default } = &*self.chain;
         let mut rest = listeners.entries().iter().enumerate().skip(position);
-        match (rest.find_map(|(index, entry)| Some((entry.claim()?, index + 1))), default) {
-            (Some((listener, after)), _) => Ok((listener, Some(after))),
+        match (rest.find_map(|(index, entry)| Some((entry.claim()?, entry, index + 1))), default) {
+            (Some((listener, entry, after)), _) if entry.intercepts => Ok((listener, Some(after))),
+            // It would not call the rest, and so would cut off the gates behind it.
+            (Some((_, entry, _)), _) => Err(entry.misplaced()),
             (None, Some(default)) => Ok((default, None)),
             (None, None) => Err(Fault::new(FaultKind::Invalid, format!("`{}` was given no default", listeners.name))),
         }

@@ -6,8 +6,12 @@ use tenon_abi as abi;
 
 static HOST: AtomicPtr<abi::Host> = AtomicPtr::new(ptr::null_mut());
 
-pub fn set_host(host: &'static abi::Host) {
-    HOST.store(ptr::from_ref(host).cast_mut(), Ordering::Release);
+/// Says whether `host` is the table now. It can be set only once, since handles do not say whose they are.
+pub fn set_host(host: &'static abi::Host) -> bool {
+    let host = ptr::from_ref(host).cast_mut();
+    HOST.compare_exchange(ptr::null_mut(), host, Ordering::AcqRel, Ordering::Acquire)
+        .err()
+        .is_none_or(|set| set == host)
 }
 
 /// A counted reference to one of the host's handles. Having one proves that the host's table is set.

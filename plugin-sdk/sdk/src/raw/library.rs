@@ -75,7 +75,9 @@ pub unsafe fn enter(
             return Status::INVALID;
         }
         let host = &*host;
-        set_host(host);
+        if !set_host(host) {
+            return Status::INVALID;
+        }
         unload::attach(host, module);
         runtime::set_workers(workers);
         crate::log::forward_to(Module { host, module }, crate_name);
@@ -111,12 +113,12 @@ unsafe extern "C" fn release(reason: *mut abi::Bytes) -> Status {
     status
 }
 
-/// Connects the plugins that are linked into a host to it, and gives the host's own context.
+/// Connects the plugins that are linked into a host to it, and gives the host's own context. There is none inside a
+/// plugin's library, whose SDK already has a host.
 ///
 /// # Safety
-/// `context` must be an owned context handle of `host`'s, and every call in this process must pass the same `host`.
-pub unsafe fn link(host: &'static abi::Host, context: *const abi::Handle) -> Option<Context> {
-    set_host(host);
-    // SAFETY: the caller vouches for the handle.
-    Some(Context::new(unsafe { Handle::adopt(context) }?, ""))
+/// `context` must give an owned context handle of `host`'s.
+pub unsafe fn link(host: &'static abi::Host, context: impl FnOnce() -> *const abi::Handle) -> Option<Context> {
+    // SAFETY: the table is `host`, and the caller vouches for the handle.
+    Some(Context::new(set_host(host).then(|| unsafe { Handle::adopt(context()) })??, ""))
 }

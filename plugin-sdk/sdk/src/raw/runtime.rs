@@ -14,6 +14,7 @@ static WORKERS: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
     static ENTERED: Cell<bool> = const { Cell::new(false) };
+    static IS_OWN_THREAD: Cell<bool> = const { Cell::new(false) };
 }
 
 pub fn set_workers(workers: usize) {
@@ -40,6 +41,7 @@ fn start() -> &'static Handle {
         if let workers @ 1.. = WORKERS.load(Ordering::Relaxed) {
             builder.worker_threads(workers);
         }
+        builder.on_thread_start(|| IS_OWN_THREAD.set(true));
         let runtime = crate::unload::owning_sockets(|| builder.thread_name("tenon-plugin").enable_all().build());
         let runtime = slot.insert(runtime.unwrap_or_else(|error| panic!("its tokio runtime did not start: {error}")));
         let handle = Box::leak(Box::new(runtime.handle().clone()));
@@ -65,6 +67,16 @@ pub fn enter<T>(work: impl FnOnce() -> T) -> T {
     }
     let _entered = if ENTERED.get() { None } else { Some(enter_now()) };
     work()
+}
+
+/// Blocks until `future` is done. A worker hands its duties on first, since the future may need this very runtime.
+pub fn block_on<T>(future: impl Future<Output = T>) -> T {
+    let mut future = std::pin::pin!(future);
+    match future.as_mut().poll(&mut std::task::Context::from_waker(std::task::Waker::noop())) {
+        std::task::Poll::Ready(done) => done,
+        _ if IS_OWN_THREAD.get() => tokio::task::block_in_place(|| crate::block_on(future)),
+        _ => crate::block_on(future),
+    }
 }
 
 /// For destructors, which may expect a runtime but are no reason to start one.

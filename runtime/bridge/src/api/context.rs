@@ -2,6 +2,7 @@
 
 use super::{Borrowed, Route, unknown_method};
 use crate::codec::{self, Ref, invalid};
+use crate::foreign::Foreign;
 use crate::module::{Code, Module};
 use crate::object::Object;
 use crate::plugin::ForeignPlugin;
@@ -122,6 +123,11 @@ impl PluginContext {
                 let (callback, intercepts) =
                     (self.registered(&args, request)?, args.mode == Some(EventMode::Waterfall));
                 register(Registration::Listener { callback, priority, once, intercepts })?
+            }
+            "add" if request.handles.iter().any(|handle| Foreign::of(handle).is_some_and(Foreign::is_running)) => {
+                return Err(invalid(
+                    "an entry cannot hold a stream, or its plugin could never retire; hold a callback that returns one",
+                ));
             }
             "add" => register(Registration::Value {
                 key: args.key,

@@ -44,7 +44,12 @@ async fn call(
         #[serde(rename = "$stream")]
         handle: codec::Ref,
     }
-    let stream = codec::decode::<Stream>(&result.bytes).ok().and_then(|stream| result.handles.get(stream.handle.index));
+    // Serde would also read it from an array.
+    let is_map_of_one = result.bytes.starts_with(&[0x81]);
+    let stream = codec::decode::<Stream>(&result.bytes)
+        .ok()
+        .filter(|_| is_map_of_one)
+        .and_then(|stream| result.handles.get(stream.handle.index));
     let Some(stream) = stream.cloned().map(Borrowed) else { return text(&result).map(Some) };
     loop {
         let item = invoke(&stream, Request { caller: Some(&caller), ..Request::new("next", &nothing) }).await?;

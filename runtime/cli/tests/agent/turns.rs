@@ -95,7 +95,7 @@ fn listeners_reject_choose_recover_and_prolong() -> Result<()> {
         .on_async(async |failed: RequestFailed| Ok((failed.failure.code == "NO_ADAPTER").then_some(Recovery::Retry)))?;
     let agents = host.agents.clone();
     host.ctx.on_async(async move |TurnStopping { agent, continuations, .. }| {
-        (continuations == 0).then(|| agents.steer(&agent.session, Message::user("go on"))).transpose().map(|_| None)
+        (continuations == 0).then(|| agents.steer(&agent.session, Message::user("go on"))).transpose().map(drop)
     })?;
     assert_eq!(host.turn("forbidden"), TurnEnd::Blocked { message: "no".into() });
     assert!(matches!(host.turn("breaks"), TurnEnd::Error(failure) if failure.message.contains("broken")));

@@ -159,7 +159,8 @@ impl State {
             .flat_map(|uid| self.keys_of(*uid))
             .collect::<Vec<_>>()
         {
-            self.invalidate(&key);
+            // Also wakes whoever holds a registry's entries while waiting for them to change.
+            self.publish(&key);
             self.pause.keys.insert(key);
         }
         fibers.iter().map(|uid| self.record(*uid).fiber.clone()).collect()
