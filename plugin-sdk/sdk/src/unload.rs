@@ -68,6 +68,8 @@ macro_rules! __unload_hooks {
             signal => signal,
             __sysv_signal => sysv_signal,
             socketpair => socketpair,
+            mmap64 => mmap,
+            munmap => munmap,
         }
     };
     ($($symbol:ident => $hook:ident,)+) => {

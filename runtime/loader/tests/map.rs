@@ -149,7 +149,8 @@ fn finds_helpers_beside_the_original() {
     assert_mentions(map(&loader, &plugin).unwrap_err(), &["libdeep.so", "it is empty"]);
     let folder = second.private_path().parent().unwrap().to_owned();
     unload_now(&loader, second);
-    assert!(!is_mapped(&folder) && count(folder) == 0);
+    let left = Vec::from_iter(fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().file_name()));
+    assert!(!is_mapped(&folder) && left == [".spare"], "{left:?}");
 }
 
 #[test]

@@ -34,6 +34,8 @@ impl Windows {
     fn wine(&self, program: &str, words: &str) -> Command {
         let mut wine = self.desk.command(program, words);
         wine.env("WINEPREFIX", self.desk.path("wine")).env("WINEDEBUG", "-all").env("TENON_HOME", "home");
+        // A backtrace leaves a view of the file, which `mapped` could not tell from the library.
+        wine.env("RUST_BACKTRACE", "0");
         wine.env("WINEDLLOVERRIDES", "mscoree,mshtml,winemenubuilder.exe=").env_remove("DISPLAY");
         wine
     }

@@ -172,12 +172,11 @@ impl Transaction<'_> {
                 self.consider(state, uid);
             } else if record.place == Place::Live
                 && (waiting || record.failure.as_ref().is_some_and(|failure| !failure.hung))
+                && state.missing(record, View::Staged).next().is_none()
             {
-                if state.missing(record, View::Staged).next().is_none() {
-                    let spec = record.spec().clone();
-                    self.depart(state, vec![(uid, Cause::default())]);
-                    self.stage(state, spec, None);
-                }
+                let spec = record.spec().clone();
+                self.depart(state, vec![(uid, Cause::default())]);
+                self.stage(state, spec, None);
             }
         }
     }

@@ -4,7 +4,7 @@
 //! Each has the contract of the function that it stands in for.
 #![allow(clippy::missing_safety_doc)]
 
-use super::{ATTACHMENT, ESCAPED, INSTALLED_HANDLER, Ledger, OWNING_SOCKETS, RELEASED, ThreadLocal};
+use super::{ATTACHMENT, ESCAPED, INSTALLED_HANDLER, Ledger, MAPPED_SYMBOLS, OWNING_SOCKETS, RELEASED, ThreadLocal};
 use super::{inode_of, real, threads};
 use libc::{c_int, c_void, pthread_attr_t, pthread_key_t, pthread_t, sighandler_t};
 use std::sync::atomic::Ordering::SeqCst;
@@ -163,4 +163,32 @@ pub unsafe extern "C" fn socketpair(domain: c_int, kind: c_int, protocol: c_int,
         }
     }
     result
+}
+
+/// `mmap64`. To print a panic's backtrace, std maps the files with the symbols, and keeps them in a static.
+pub unsafe extern "C" fn mmap(
+    address: *mut c_void,
+    length: usize,
+    protection: c_int,
+    flags: c_int,
+    file: c_int,
+    offset: libc::off64_t,
+) -> *mut c_void {
+    // SAFETY: the caller's own arguments.
+    let mapped = unsafe { real::mmap64()(address, length, protection, flags, file, offset) };
+    let is_symbol_file = (protection, flags, offset) == (libc::PROT_READ, libc::MAP_PRIVATE, 0);
+    if is_symbol_file && mapped != libc::MAP_FAILED && ATTACHMENT.get().is_some() && std::thread::panicking() {
+        MAPPED_SYMBOLS.store(true, SeqCst);
+        Ledger::lock().symbol_files.push((mapped.expose_provenance(), length));
+    }
+    mapped
+}
+
+/// `munmap`.
+pub unsafe extern "C" fn munmap(address: *mut c_void, length: usize) -> c_int {
+    if MAPPED_SYMBOLS.load(SeqCst) {
+        Ledger::lock().symbol_files.take_last(|(start, _)| *start == address.addr());
+    }
+    // SAFETY: the caller's own arguments.
+    unsafe { real::munmap()(address, length) }
 }

@@ -29,6 +29,7 @@ struct Attachment {
 
 static ATTACHMENT: OnceLock<Attachment> = OnceLock::new();
 static RELEASED: AtomicBool = AtomicBool::new(false);
+static MAPPED_SYMBOLS: AtomicBool = AtomicBool::new(false);
 static INSTALLED_HANDLER: AtomicBool = AtomicBool::new(false);
 /// A thread or a key's destructor went straight to glibc, before [`attach`].
 static ESCAPED: AtomicBool = AtomicBool::new(false);
@@ -43,6 +44,8 @@ struct Ledger {
     keys: List<(pthread_key_t, Option<Destructor>)>,
     /// Each with its inode, since a closed descriptor's number is reused.
     sockets: List<(c_int, libc::ino_t)>,
+    /// The address and length of each file that a panic's backtrace has mapped, the library's own among them.
+    symbol_files: List<(usize, usize)>,
     /// The library's threads that have not begun to exit, and other threads that are running its destructors.
     busy: usize,
     /// The library's threads that have begun to exit, and may not have finished.
@@ -58,7 +61,14 @@ struct ThreadLocal {
 
 impl Ledger {
     const fn new() -> Self {
-        Self { thread_locals: List::new(), keys: List::new(), sockets: List::new(), busy: 0, exiting: List::new() }
+        Self {
+            thread_locals: List::new(),
+            keys: List::new(),
+            sockets: List::new(),
+            symbol_files: List::new(),
+            busy: 0,
+            exiting: List::new(),
+        }
     }
 
     fn lock() -> MutexGuard<'static, Self> {
@@ -130,6 +140,10 @@ pub(super) fn release() -> Release {
             // SAFETY: this is still the socket that the library opened, and its owner never runs again.
             unsafe { libc::close(socket) };
         }
+    }
+    for &(address, length) in ledger.symbol_files.items() {
+        // SAFETY: the library mapped it and has not unmapped it, and the cache that holds it is never used again.
+        unsafe { real::munmap()(std::ptr::with_exposed_provenance_mut(address), length) };
     }
     *ledger = Ledger::new();
     Release::Done

@@ -24,6 +24,8 @@ real! {
     sigaction: fn(c_int, *const libc::sigaction, *mut libc::sigaction) -> c_int;
     signal: fn(c_int, sighandler_t) -> sighandler_t;
     __sysv_signal: fn(c_int, sighandler_t) -> sighandler_t;
+    mmap64: fn(*mut c_void, usize, c_int, c_int, c_int, libc::off64_t) -> *mut c_void;
+    munmap: fn(*mut c_void, usize) -> c_int;
     socketpair: fn(c_int, c_int, c_int, *mut c_int) -> c_int;
 }
 
