@@ -29,7 +29,7 @@ struct Planned {
     written: String,
     plan: Plan,
     /// A call that is unknown or malformed has its result already, and meets no gate.
-    tool: Result<Tool, ToolResult>,
+    tool: Result<Tool, Box<ToolResult>>,
 }
 
 impl<'a> Batch<'a> {
@@ -75,11 +75,11 @@ impl<'a> Batch<'a> {
         let invalid = |cause: String| ToolResult::error("INVALID_ARGS", format!("invalid arguments: {cause}"));
         let broken = |error: Error| ToolResult::error("TOOL_FAILED", error);
         let mut plan = Plan::default();
-        let mut check = || {
+        let mut check = || -> Result<Tool, Box<ToolResult>> {
             let tool = catalogue.get(&name).map_err(broken)?.ok_or_else(|| catalogue.unknown(&name))?;
             let arguments = parsed.as_ref().map_err(|error| invalid(format!("they are not JSON: {error}")))?;
             if let Some(violations) = self.pipeline.schemas.violations(&tool.parameters, arguments).map_err(broken)? {
-                return Err(invalid(violations));
+                return Err(invalid(violations).into());
             }
             if let Some(planner) = &tool.plan {
                 plan = planner.call(arguments.clone()).map_err(|error| invalid(format!("{error:#}")))?;
@@ -103,7 +103,7 @@ impl<'a> Batch<'a> {
         }
         let tool = match tool {
             Ok(tool) => tool,
-            Err(result) => return Ok(result.clone()),
+            Err(result) => return Ok(ToolResult::clone(result)),
         };
         if let Some(refusal) = self.refusal(call).await.unwrap_or_else(|error| Some(failed_listener(error))) {
             return Ok(refusal);
