@@ -106,7 +106,7 @@ fn of_writes_in_quick_succession_the_last_wins() {
     wait_until("the last build", || rig.who(Alpha) == "a3");
     rig.settle();
     assert_eq!(rig.who(Alpha), "a3");
-    assert!(events.try_iter().map(|event| changed(vec![event])).count() <= builds.len());
+    assert!(events.try_iter().all(|event| changed(vec![event]).swapped == ["a"]));
 }
 
 #[test]

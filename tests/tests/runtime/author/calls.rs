@@ -96,7 +96,7 @@ fn every_method_can_be_called_with_json_by_name() {
 fn a_new_config_is_a_swap_and_a_bad_one_does_not_touch_the_plugin() {
     let rig = Rig::new([]);
     let library = rig.load(puppet("a1").provides(Alpha).noting());
-    let configure = |config| rig.runtime.mount(Mount::library("a", &library).config(config));
+    let configure = |config| rig.runtime.mount(Mount::library("a", &library).config(config)).map_err(Box::new);
     configure(json!({"word": "one"})).unwrap();
     for (config, cause) in [
         (json!({"wrod": "x"}), "unknown key `wrod`; did you mean `word`?"),
@@ -104,7 +104,7 @@ fn a_new_config_is_a_swap_and_a_bad_one_does_not_touch_the_plugin() {
     ] {
         let problem = configure(config).unwrap_err();
         assert_eq!((problem.stage, problem.plugin.as_deref()), (Stage::Config, Some("a")));
-        mentions(problem.cause, &[cause]);
+        mentions(&problem.cause, &[cause]);
     }
     rig.saw(&["a1 up"]);
     assert_eq!(rig.ask(Alpha, [Word]).unwrap(), "one");

@@ -64,7 +64,8 @@ fn a_disposer_that_fails_panics_or_hangs_does_not_skip_the_others() {
     rig.open("y");
     rig.saw(&["messy1 last", "messy1 at y", "messy1 at x", "messy1 first"]);
     assert_eq!(logged("`messy` failed to dispose `disposer`: it did not finish within 1s").len(), 2);
-    assert_eq!(rig.mapped(), 0);
+    // Nothing waits for the thread that was left behind.
+    tenon_tests::wait_until("the library to be unmapped", || rig.mapped() == 0);
 }
 
 #[test]

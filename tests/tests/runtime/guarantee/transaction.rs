@@ -102,8 +102,11 @@ fn an_edit_of_several_rows_takes_effect_whole_or_not_at_all() {
     let rig = Rig::new([]);
     let mount = |id, puppet| Edit::Mount(Mount::library(id, &rig.load(puppet)));
     rig.runtime.edit([mount("a", puppet("a1").provides(Alpha))]).unwrap();
-    let edit =
-        |last| rig.runtime.edit([mount("a", puppet("a2").provides(Alpha)), mount("b", puppet("b1")), mount("c", last)]);
+    let edit = |last| {
+        rig.runtime
+            .edit([mount("a", puppet("a2").provides(Alpha)), mount("b", puppet("b1")), mount("c", last)])
+            .map_err(Box::new)
+    };
     assert_eq!(edit(puppet("c1").does([Fail])).unwrap_err().plugin.unwrap(), "c");
     assert_eq!((rig.who(Alpha), rig.states()), ("a1".into(), vec!["a ACTIVE".into()]));
     assert_eq!(edit(puppet("c2")).unwrap().loaded, ["b", "c"]);
