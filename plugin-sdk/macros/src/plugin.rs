@@ -221,13 +221,17 @@ fn exports(entry: &str, plugin: &syn::Ident, threads: usize) -> TokenStream {
 }
 
 /// Whether the crate is being compiled as a `cdylib`. No `cfg` says so, but a macro runs inside the compiler and can
-/// read its command line. If that is hidden in a file, this assumes so: the exports do no harm in a program.
+/// read its command line, where `@FILE` stands for that file's lines.
 fn is_library_build() -> bool {
-    let arguments: Vec<String> = std::env::args_os().map(|argument| argument.to_string_lossy().into_owned()).collect();
+    let expand = |argument: std::ffi::OsString| {
+        let argument = argument.to_string_lossy().into_owned();
+        let file = argument.strip_prefix('@').and_then(|file| std::fs::read_to_string(file).ok());
+        file.map_or(vec![argument], |file| file.lines().map(str::to_owned).collect())
+    };
+    let arguments: Vec<String> = std::env::args_os().flat_map(expand).collect();
     let given = |pair: &[String]| match pair[0].strip_prefix("--crate-type=") {
         Some(types) => Some(types.to_owned()),
         None => (pair[0] == "--crate-type").then(|| pair[1].clone()),
     };
-    let is_cdylib = arguments.windows(2).filter_map(given).any(|types| types.split(',').any(|kind| kind == "cdylib"));
-    is_cdylib || arguments.iter().any(|argument| argument.starts_with('@'))
+    arguments.windows(2).filter_map(given).any(|types| types.split(',').any(|kind| kind == "cdylib"))
 }

@@ -2,7 +2,6 @@
 //!
 //! Ordinary Rust leaves pointers to its code with the system: destructors of thread-locals, threads, signal handlers.
 //! Each system has its own module for keeping track of them.
-#![allow(unsafe_code)]
 
 #[cfg_attr(windows, path = "unload/windows.rs")]
 #[cfg_attr(

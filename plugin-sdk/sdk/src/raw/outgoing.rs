@@ -296,14 +296,11 @@ impl Remote {
 
     /// Calls by name.
     #[inline]
-    pub fn call_async<'a, T: DeserializeOwned>(
+    pub fn call_async<'a, T: DeserializeOwned + 'a>(
         &'a self,
         method: &'a Method,
         args: &'a Encoded,
-    ) -> impl Future<Output = Result<T>> + Send + 'a
-    where
-        T: 'a,
-    {
+    ) -> impl Future<Output = Result<T>> + Send + 'a {
         self.context.call_async(&self.handle, method, args, None)
     }
 

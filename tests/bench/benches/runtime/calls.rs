@@ -28,8 +28,9 @@ pub fn run(table: &mut Table) -> Result<()> {
     let runtime = Runtime::builder().folder(&folder).strict().start()?;
     let listener = library("listener").drop_into(&elsewhere, "listener");
     let shared = runtime.load(&listener)?;
-    (0..LISTENERS)
-        .try_for_each(|index| runtime.mount(Mount::library(&format!("listener-{index}"), &shared)).map(drop))?;
+    for index in 0..LISTENERS {
+        runtime.mount(Mount::library(&format!("listener-{index}"), &shared))?;
+    }
     let driver = runtime.get::<Driver>()?;
 
     let bare = library("provider").drop_into(&elsewhere, &format!("{DLL_PREFIX}bare"));

@@ -7,15 +7,15 @@ use std::time::Instant;
 use tenon_bench::{Even, Odd};
 use tenon_runtime::{Edit, Mount, Runtime};
 use tenon_sdk::Result;
-use tenon_sdk::anyhow::ensure;
+use tenon_sdk::anyhow::{Context, ensure};
 use tenon_tests::PATIENCE;
 
 pub fn run(table: &mut Table) -> Result<()> {
     let folder = tempfile::tempdir()?;
     let runtime = Runtime::builder().start()?;
-    let load = |name| runtime.load(library(name).drop_into(&folder, name));
+    let load = |name| -> Result<_> { Ok(runtime.load(library(name).drop_into(&folder, name))?) };
     let (listener, provider, links) = (load("listener")?, load("provider")?, [load("even")?, load("odd")?]);
-    let settled = || Ok::<_, tenon_sdk::Error>(ensure!(runtime.settle(PATIENCE)));
+    let settled = || runtime.settle(PATIENCE).then_some(()).context("the runtime did not settle");
 
     let time = table.time(1000, |times| {
         (0..times).try_for_each(|_| {

@@ -13,6 +13,8 @@ use table::Table;
 use tenon_sdk::Result;
 use tenon_tests::{Cargo, Library};
 
+type Group = fn(&mut Table) -> Result<()>;
+
 /// One of the benchmarks' plugins, built with `profile` unless the benchmark itself is not optimised.
 fn built(name: &str, profile: &str) -> Library {
     let profile = if cfg!(debug_assertions) { "dev" } else { profile };
@@ -20,7 +22,7 @@ fn built(name: &str, profile: &str) -> Library {
 }
 
 fn library(name: &str) -> Library {
-    built(name, "release")
+    built(name, "bench")
 }
 
 fn small_library(name: &str) -> Library {
@@ -34,8 +36,7 @@ fn main() -> Result<()> {
     let _small = ["provider", "listener"].map(small_library);
     let mut table =
         Table::new(flags.iter().any(|flag| flag == "--quick"), !flags.iter().any(|flag| flag == "--no-peers"));
-    let all: [(&str, fn(&mut Table) -> Result<()>); 3] =
-        [("calls", calls::run), ("fibers", fibers::run), ("files", files::run)];
+    let all: [(&str, Group); 3] = [("calls", calls::run), ("fibers", fibers::run), ("files", files::run)];
     all.iter()
         .filter(|(name, _)| groups.is_empty() || groups.iter().any(|group| group == name))
         .try_for_each(|(_, run)| run(&mut table))
