@@ -28,7 +28,7 @@ fn assert_refused(rig: &Rig, bad: &Library, stage: Stage, cause: &str) {
     rig.open("end");
     rig.settle();
     assert_eq!((rig.who(Alpha), rig.runtime.status().problems), ("a3".into(), vec![]));
-    assert_eq!(rig.mapped(), rig.states().len());
+    wait_until("the bad build to be unmapped", || rig.mapped() == rig.states().len());
 }
 
 #[track_caller]
