@@ -38,7 +38,7 @@ fn measure(count: usize) -> [Duration; 3] {
     let inputs = Inputs { bundles, patches, libraries, ..Inputs::default() };
     let tree = compose(&inputs).unwrap();
 
-    let runs = 100_000 / count + 1;
+    let runs = if cfg!(debug_assertions) { 1 } else { 100_000 / count + 1 };
     let recompose = || compose(&inputs).unwrap().rows(&environment).unwrap();
     [median(runs, parse), median(runs, recompose), median(runs, || tree.dump())]
 }
@@ -49,7 +49,8 @@ fn main() {
     for ((stage, small), large) in ["parse", "compose", "dump"].iter().zip(small).zip(large) {
         let growth = large.as_secs_f64() / small.as_secs_f64() / 100.0;
         println!("{stage:<10}{small:>12.2?}{large:>14.2?}{growth:>17.2}x");
-        assert!(growth < MOST_GROWTH, "{stage} is not linear");
+        // An unoptimised run takes one sample, and only shows that this still works.
+        assert!(cfg!(debug_assertions) || growth < MOST_GROWTH, "{stage} is not linear");
     }
     if cfg!(feature = "js") {
         let text = "- {name: a, config: !!js process.env.MODE ?? 'fast'}";

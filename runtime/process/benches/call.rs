@@ -17,7 +17,7 @@ fn main() -> tenon_sdk::Result<()> {
     use tenon_runtime::{ChildProgram, Mount, Runtime, block_on};
 
     type Work<'a> = &'a mut dyn FnMut() -> tenon_sdk::Result<()>;
-    const ROUNDS: usize = 41;
+    const ROUNDS: usize = if cfg!(debug_assertions) { 1 } else { 41 };
     const CALLS: u32 = 1000;
 
     tenon_runtime::serve_if_child();
@@ -32,8 +32,8 @@ fn main() -> tenon_sdk::Result<()> {
 
     // A library that is given saves the build, and with it the wait for cargo's lock.
     let folder = tempfile::tempdir()?;
-    let built =
-        || tenon_tests::Cargo::package("fixture-subject").with("--release").library().drop_into(&folder, "subject");
+    let profile = if cfg!(debug_assertions) { "" } else { "--profile bench" };
+    let built = || tenon_tests::Cargo::package("fixture-subject").with(profile).library().drop_into(&folder, "subject");
     let file = std::env::args().skip(1).find(|arg| !arg.starts_with('-')).map_or_else(built, Into::into);
     let runtime = Runtime::builder().child_program(ChildProgram::current()).start()?;
     runtime.mount(Mount::process("subject", file))?;
