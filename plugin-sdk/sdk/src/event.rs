@@ -305,10 +305,9 @@ where
             return call
                 .fail(error(ErrorKind::Invalid, format_args!("`{}` was not dispatched as a waterfall", E::NAME)));
         };
+        let next = Next(Remote { context: context.clone(), handle }, PhantomData);
         match call.args() {
-            Ok(event) => call.later("", async move {
-                self.0.clone()(event, Next(Remote { context: context.clone(), handle }, PhantomData)).await
-            }),
+            Ok(event) => call.later("", async { self.0.clone()(event, next).await }),
             Err(error) => call.fail(error),
         }
     }

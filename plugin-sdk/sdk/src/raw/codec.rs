@@ -173,7 +173,7 @@ impl std::io::Write for Buffer {
 
 /// # Safety
 /// `value` must be null or a valid value from the host.
-#[inline]
+#[inline(always)]
 pub unsafe fn decode<T: DeserializeOwned>(context: Option<&Context>, value: *const abi::Value) -> Result<T> {
     // SAFETY: the caller vouches for the value.
     let (bytes, received) = unsafe { abi::Value::parts(value) };
@@ -186,7 +186,7 @@ pub unsafe fn decode<T: DeserializeOwned>(context: Option<&Context>, value: *con
 }
 
 /// Decodes bytes that come with no handles.
-#[inline]
+#[inline(always)]
 pub fn read<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, rmp_serde::decode::Error> {
     let bytes: &[u8] = if bytes.is_empty() { &[NIL] } else { bytes };
     T::deserialize(&mut rmp_serde::Deserializer::from_read_ref(bytes).with_human_readable())

@@ -99,7 +99,9 @@ impl<'a, T: DeserializeOwned> Receiver<'a, T> {
     #[inline(always)]
     fn finish(self, status: Status) -> Option<Result<(T, u64)>> {
         let result = match self.received {
-            Some(received) => received,
+            // Taken apart, since copying it whole would stall on the stores that have just written it.
+            Some(Ok(value)) => return Some(Ok((value, 0))),
+            Some(Err(error)) => Err(error),
             // SAFETY: null is a valid value.
             None if status == Status::OK => unsafe { codec::decode(None, ptr::null()) },
             None if status == Status::BY_NAME => return None,
@@ -268,9 +270,11 @@ impl Context {
 
 #[inline(always)]
 fn by_name<T>(outcome: Option<Result<(T, u64)>>) -> Result<T> {
-    outcome
-        .unwrap_or_else(|| Err(error::from_status(Status::INVALID, b"the callee refused a call by name")))
-        .map(|(value, _)| value)
+    match outcome {
+        Some(Ok((value, _))) => Ok(value),
+        Some(Err(error)) => Err(error),
+        None => Err(error::from_status(Status::INVALID, b"the callee refused a call by name")),
+    }
 }
 
 /// A handle, and the context on whose behalf it is called.
