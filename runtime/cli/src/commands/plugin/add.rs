@@ -36,9 +36,12 @@ pub(super) fn run(change: &Change, args: &Args) -> Result<()> {
 
     let changed = old.iter().fold(change.builder().folder(&folder), |builder, old| builder.assume_absent(old));
     let changed = if built_here { changed.built_here(&folder) } else { changed };
-    let as_placed =
-        |error: anyhow::Error| anyhow!(error.to_string().replace(&*folder.to_string_lossy(), &place.to_string_lossy()));
-    change.check(changed, Some(plugin)).map_err(as_placed)?;
+    // What is wrong with a file is mended where it came from.
+    let shown =
+        Some(Path::new(&receipt.source)).filter(|source| source.is_file()).and_then(Path::parent).unwrap_or(&place);
+    let as_shown =
+        |error: anyhow::Error| anyhow!(error.to_string().replace(&*folder.to_string_lossy(), &shown.to_string_lossy()));
+    change.check(changed, Some(plugin)).map_err(as_shown)?;
 
     receipt.write(&folder)?;
     profile.create()?;
