@@ -1,6 +1,7 @@
 //! The one calling convention: values, handles and faults.
 
 use crate::{Fiber, Next};
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use std::any::Any;
 use std::pin::Pin;
@@ -97,7 +98,7 @@ pub async fn invoke(target: &dyn Callable, request: Request<'_>) -> Outcome {
 }
 
 /// Why a call failed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum FaultKind {
     /// The callee reported an error.
     Failed,

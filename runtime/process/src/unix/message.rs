@@ -88,21 +88,10 @@ pub enum Progress {
     #[default]
     Done,
     /// The body is the message.
-    Failed(#[serde(with = "Kind")] FaultKind),
+    Failed(FaultKind),
     Running,
     Held,
     Number(u64),
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "FaultKind")]
-enum Kind {
-    Failed,
-    Panicked,
-    Disposed,
-    Unavailable,
-    UnknownMethod,
-    Invalid,
 }
 
 /// A reply and its body.
