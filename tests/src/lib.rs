@@ -1,6 +1,7 @@
 //! What the end-to-end tests and benchmarks share.
 
 mod library;
+pub mod table;
 pub mod vendor;
 
 pub use library::{Cargo, Library, checkout};

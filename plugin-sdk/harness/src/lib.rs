@@ -21,15 +21,25 @@
 
 pub mod agent;
 pub mod approval;
+pub mod command;
 pub mod credentials;
+pub mod fs;
+pub mod host;
+pub mod http;
+pub mod jobs;
 pub mod launcher;
 pub mod llm;
 pub mod message;
 pub mod paths;
 pub mod prompt;
+pub mod question;
 pub mod record;
+pub mod sandbox;
+pub mod search;
 pub mod session;
+pub mod shell;
 pub mod skill;
+pub mod subagent;
 pub mod tool;
 pub mod tools;
 pub mod transcript;

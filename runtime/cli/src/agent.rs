@@ -2,6 +2,7 @@
 
 #[cfg(feature = "agent")]
 mod builtin;
+mod host;
 pub mod tool;
 
 #[cfg(not(feature = "agent"))]
@@ -14,9 +15,11 @@ mod builtin {
 
 pub use builtin::PROFILES;
 
-use crate::boot::Launch;
+use crate::boot::{Launch, Tree};
+use tenon_harness::host::Host;
 use tenon_harness::launcher::{Launcher, LauncherService};
-use tenon_sdk::{Context, Plugin, Service};
+use tenon_runtime::Builder;
+use tenon_sdk::{Plugin, Service};
 use tokio::sync::watch;
 
 /// A profile that comes with the binary.
@@ -59,7 +62,12 @@ impl LauncherService for Process {
     }
 }
 
-/// Provides the binary's own services, before any plugin starts. `booted` turns true when all have.
-pub fn provide(context: &Context, launch: Launch, booted: watch::Sender<bool>) -> tenon_sdk::Result<()> {
-    Launcher::provide(context, Process { launch, booted }).map(drop)
+/// Has `builder` provide the binary's own services, before any plugin starts. `booted` turns true when all have.
+pub fn provide(builder: Builder, tree: Tree, launch: Launch, booted: watch::Sender<bool>) -> Builder {
+    let changed = watch::Sender::new(());
+    let announce = changed.clone();
+    builder.on_status_change(move || announce.send_replace(())).setup(move |context| {
+        Launcher::provide(context, Process { launch, booted })?;
+        Host::provide(context, host::OwnTree { tree, changed }).map(drop)
+    })
 }

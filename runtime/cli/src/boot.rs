@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use tenon_runtime::{Builder, Runtime};
 
 /// Each library has a tokio runtime with descriptors of its own. Child processes inherit the limit, and some of them
@@ -50,6 +50,9 @@ pub struct Tree {
     options: TreeOptions,
     builds: Builds,
     booted: tokio::sync::watch::Sender<bool>,
+    runtime: Arc<Mutex<Weak<Runtime>>>,
+    /// The sources that are built and run when they change.
+    followed: Arc<Mutex<Vec<PathBuf>>>,
 }
 
 impl Tree {
@@ -66,12 +69,12 @@ impl Tree {
     pub fn of(profile: Profile, options: TreeOptions) -> Self {
         // A dump runs no code, and a crate's build script is code.
         let builds = Builds::new(profile.clone(), !options.dump_config);
-        Self { profile, options, builds, booted: Default::default() }
+        Self { profile, options, builds, booted: <_>::default(), runtime: <_>::default(), followed: <_>::default() }
     }
 
     /// Everything that this tree loads, and how. Every boot, check and dump starts here.
     pub fn builder(&self, launch: Launch) -> Builder {
-        let Self { profile, options, builds, booted } = self;
+        let Self { profile, options, builds, booted, .. } = self;
         builds.catch_up();
         let _ = rlimit::increase_nofile_limit(DESCRIPTORS);
         let mut builder = Runtime::builder().home(profile.home.path()).trust_option("--trust-folder DIR");
@@ -81,10 +84,12 @@ impl Tree {
         builder = builder.trusted_keys_in(crate::ship::trust::folder(&profile.home));
         builder = builder.built_here(profile.built()).built_here(profile.home.built());
         builder = agent::linked_plugins().into_iter().fold(builder, Builder::link);
-        let booted = booted.clone();
-        builder = builder.setup(move |context| agent::provide(context, launch, booted));
-        let builds = builds.clone();
-        builder = builder.crates(move |folder| builds.library_of(folder).map_err(|error| format!("{error:#}")));
+        builder = agent::provide(builder, self.clone(), launch, booted.clone());
+        let tree = self.clone();
+        builder = builder.crates(move |folder| {
+            tree.protect(folder.to_owned());
+            tree.builds.library_of(folder).map_err(|error| format!("{error:#}"))
+        });
 
         let folders = [profile.home.plugins(), profile.plugins(), profile.built()];
         builder = folders.iter().chain(&options.folders).fold(builder, Builder::folder);
@@ -97,6 +102,28 @@ impl Tree {
         builder = builder.optional_patch_file(profile.patch_file());
         builder = builder.shared_patch_file(profile.home.patch_file(), self.is_id_elsewhere());
         options.patches.iter().fold(builder, Builder::patch_file)
+    }
+
+    /// The runtime, from its boot until it is dropped.
+    pub fn runtime(&self) -> Option<Arc<Runtime>> {
+        self.runtime.lock().upgrade()
+    }
+
+    /// Notes that a change under `path` may be built and run.
+    pub fn protect(&self, path: PathBuf) {
+        let mut followed = self.followed.lock();
+        if !followed.contains(&path) {
+            followed.push(path);
+        }
+    }
+
+    /// Where code and configuration come from, besides what the runtime itself reads.
+    pub fn other_sources(&self) -> Vec<PathBuf> {
+        let mut paths = self.followed.lock().clone();
+        paths.extend(crate::commands::plugin::followed_builds(&self.profile));
+        paths.extend(std::env::current_exe());
+        paths.push(self.profile.home.path().to_owned());
+        paths
     }
 
     /// Says whether another of the home's trees has a row with this id. They are composed only when it is asked.
@@ -125,6 +152,7 @@ impl Tree {
         let endpoint = Endpoint::open(&self.profile);
         self.builds.follow();
         let runtime = Arc::new(builder.start()?);
+        *self.runtime.lock() = Arc::downgrade(&runtime);
         let served = endpoint.and_then(|endpoint| control::serve(endpoint, runtime.clone(), self.builds.clone()));
         let endpoint =
             served.inspect_err(|error| tracing::warn!("`call` and `status` cannot reach this host: {error:#}"));

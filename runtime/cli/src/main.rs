@@ -53,6 +53,10 @@ enum Command {
     Run(run::Args),
     /// Build a plugin's crate, host it, and rebuild and swap it on every save
     Dev(dev::Args),
+    /// Serve the agent and the plugin tree to a browser; short for `--profile web`
+    Web(run::FrontEnd),
+    /// Serve the plugins' tools to an MCP client; short for `--profile mcp`
+    Mcp(run::FrontEnd),
     /// Call a service in the running host
     Call(call::Args),
     /// Run one tool through the whole pipeline, with no model
@@ -72,10 +76,12 @@ enum Command {
 fn main() -> ExitCode {
     child::serve_if_child();
     let cli = parse(std::env::args_os().collect());
-    let is_host = matches!(cli.command, Some(Command::Run(_) | Command::Dev(_)));
+    let is_host = matches!(cli.command, Some(Command::Run(_) | Command::Dev(_) | Command::Web(_)));
     let outcome = logs::install(if is_host { Level::INFO } else { Level::WARN }).and_then(|()| match cli.command {
         None => run::front_end(&cli.tree, cli.args),
         Some(Command::Run(args)) => run::run(&args),
+        Some(Command::Web(args)) => args.run("web"),
+        Some(Command::Mcp(args)) => args.run("mcp"),
         Some(Command::Dev(args)) => dev::run(&args),
         Some(Command::Plugin(args)) => plugin::run(args),
         Some(Command::Call(args)) => call::run(args),

@@ -53,6 +53,12 @@ impl Config {
         waiting.map_or(Ok(json.unwrap_or_default()), Err)
     }
 
+    /// The config as JSON, with each expression as `{"!!js": CODE}`.
+    pub fn as_written(&self) -> Json {
+        let quoted = |node| to_json(node, &mut |code, _| Ok(Some(serde_json::json!({"!!js": code})))).ok()?;
+        self.0.as_ref().and_then(quoted).unwrap_or_default()
+    }
+
     /// Follows keys and list indices (in decimal) as far as they were written. `None` if there is no config.
     pub fn locate(&self, path: impl IntoIterator<Item = impl AsRef<str>>) -> Option<Location> {
         let mut node = self.0.as_ref()?;

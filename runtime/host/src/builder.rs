@@ -30,6 +30,7 @@ pub(crate) struct Options {
     pub copies_in: Option<PathBuf>,
     pub library_of_crate: Option<Box<FindLibrary>>,
     pub in_other_profile: Option<Box<IsKnownId>>,
+    pub on_status_change: Option<Box<dyn Fn() + Send + Sync>>,
     pub deadlines: Deadlines,
     pub children: tenon_process::Options,
     pub crashes: Option<crate::crash::Records>,
@@ -173,6 +174,11 @@ impl Builder {
     /// Sets where the private copies of mapped libraries go; by default the system's temporary folder.
     pub fn copies_in(self, folder: impl AsRef<Path>) -> Self {
         self.with(|options| options.copies_in = Some(anchored(folder)))
+    }
+
+    /// Calls `notify` whenever the [status](Runtime::status) may have changed. It must not block or use the runtime.
+    pub fn on_status_change(self, notify: impl Fn() + Send + Sync + 'static) -> Self {
+        self.with(|options| options.on_status_change = Some(Box::new(notify)))
     }
 
     /// Sets how long plugins get.

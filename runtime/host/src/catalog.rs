@@ -25,6 +25,7 @@ pub(crate) struct Build {
     pub manifest: Option<Manifest>,
     /// The text of the patch that it bundles. A broken file keeps that of the last plugin at its path.
     pub patch: Option<Arc<str>>,
+    pub assets: BTreeMap<String, Vec<u8>>,
     pub hash: Option<BuildHash>,
     /// Why it cannot be loaded.
     pub defect: Option<Failure>,
@@ -40,12 +41,13 @@ impl Build {
     fn broken(path: &Path, stands_for: Option<&Self>, defect: Failure) -> Self {
         let (manifest, patch) =
             stands_for.map(|build| (build.manifest.clone(), build.patch.clone())).unwrap_or_default();
-        let (helpers, file, mapped) = Default::default();
+        let (assets, helpers, file, mapped) = Default::default();
         let is_claim = stands_for.is_some_and(|build| build.is_claim);
         Self {
             path: path.to_owned(),
             manifest,
             patch,
+            assets,
             hash: None,
             defect: Some(defect),
             is_claim,
@@ -177,6 +179,7 @@ impl Catalog {
             path: file.path().to_owned(),
             manifest: Some(file.manifest().clone()),
             patch: file.embedded().patch.map(Arc::from),
+            assets: file.embedded().assets.into_iter().map(|(name, bytes)| (name.into(), bytes.into())).collect(),
             hash: Some(file.hash()),
             defect: file.check_loadable().err().map(load_failure),
             is_claim: false,

@@ -57,7 +57,7 @@ pub(crate) struct Reconciler {
 /// What a status shows of the files.
 #[derive(Clone, Default)]
 pub(crate) struct Overview {
-    pub files: BTreeMap<String, PathBuf>,
+    pub running: BTreeMap<String, Wanted>,
     pub disabled: Vec<String>,
     pub problems: Vec<Problem>,
     pub warnings: Vec<String>,
@@ -289,11 +289,9 @@ impl Reconciler {
     }
 
     pub fn overview(&self) -> Overview {
-        let files =
-            self.running.iter().filter_map(|(id, running)| Some((id.clone(), running.wanted.code.file()?.to_owned())));
         let Composition { disabled, warnings, .. } = &self.composition;
         Overview {
-            files: files.collect(),
+            running: self.running.iter().map(|(id, running)| (id.clone(), running.wanted.clone())).collect(),
             disabled: disabled.clone(),
             problems: self.problems(),
             warnings: warnings.clone(),

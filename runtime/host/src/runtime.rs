@@ -44,6 +44,7 @@ struct Shared {
     errands: mpsc::Sender<Option<Errand>>,
     /// Apart from the reconciler, so that a status never waits for a swap.
     news: Mutex<News>,
+    on_status_change: Option<Box<dyn Fn() + Send + Sync>>,
 }
 
 #[derive(Default)]
@@ -63,7 +64,7 @@ impl Runtime {
         Self::boot_with(builder, None)
     }
 
-    pub(crate) fn boot_with(Builder { options, setup }: Builder, wrap: Option<Wrap>) -> Result<Self, BootError> {
+    pub(crate) fn boot_with(Builder { mut options, setup }: Builder, wrap: Option<Wrap>) -> Result<Self, BootError> {
         let no_start = |cause: &dyn std::fmt::Display| {
             Problem::about("the runtime did not start", None, None, &Failure::new(Stage::Load, format!("{cause:#}")))
         };
@@ -79,10 +80,22 @@ impl Runtime {
         let mapper = Arc::new(Mapper::new(&options));
         let (trust, deadlines, manual, watched) =
             (options.trust.clone(), options.deadlines, options.manual, !options.unwatched);
+        let on_status_change = options.on_status_change.take();
         let reconciler = Mutex::new(Reconciler::new(options, kernel.clone(), mapper.clone(), wrap));
         let (watching, due, news) = Default::default();
-        let shared =
-            Arc::new(Shared { reconciler, watching, kernel, mapper, trust, deadlines, manual, due, errands, news });
+        let shared = Arc::new(Shared {
+            reconciler,
+            watching,
+            kernel,
+            mapper,
+            trust,
+            deadlines,
+            manual,
+            due,
+            errands,
+            news,
+            on_status_change,
+        });
 
         let employer = shared.clone();
         let serve = move || inbox.iter().map_while(|errand| errand).for_each(|errand| errand(&employer));
@@ -147,6 +160,18 @@ impl Runtime {
     pub fn status(&self) -> Status {
         let news = self.shared.news.lock();
         Status::gather(&self.shared.kernel, &self.shared.mapper, &news.overview, news.recent.iter().cloned().collect())
+    }
+
+    /// A file that the running build of `plugin` embeds.
+    pub fn asset(&self, plugin: &str, name: &str) -> Option<Vec<u8>> {
+        let news = self.shared.news.lock();
+        news.overview.running.values().find_map(|row| row.code.asset(plugin, name)).map(<[u8]>::to_vec)
+    }
+
+    /// The folders and files that it follows for code and configuration.
+    pub fn sources(&self) -> Vec<std::path::PathBuf> {
+        let watching = self.shared.watching.lock();
+        watching.iter().flat_map(|(_, targets)| targets.folders.iter().chain(&targets.files)).cloned().collect()
     }
 
     /// With [`manual_commit`](Builder::manual_commit), makes the changes that have been noticed since the last call.
@@ -295,6 +320,8 @@ impl Shared {
         news.recent.extend(events.iter().cloned());
         let excess = news.recent.len().saturating_sub(RECENT);
         news.recent.drain(..excess);
+        drop(news);
+        self.on_status_change.iter().for_each(|notify| notify());
     }
 
     fn edit(&self, edits: Vec<Edit>) -> Result<Summary, Problem> {

@@ -38,6 +38,8 @@ pub struct PluginStatus {
     pub file: Option<PathBuf>,
     /// Its code is a part of the application.
     pub linked: bool,
+    /// Its row's config as written: an expression is `{"!!js": CODE}`, since its value may be a secret.
+    pub config: serde_json::Value,
 }
 
 impl std::ops::Deref for PluginStatus {
@@ -94,9 +96,12 @@ impl Status {
         let plugins = fibers.into_iter().map(|fiber| {
             // A child comes right after its parent, whose code it is.
             linked = if fiber.child { linked } else { fiber.build == mapper::LINKED };
-            PluginStatus { file: overview.files.get(&fiber.id).cloned(), linked, fiber }
+            let wanted = overview.running.get(&fiber.id);
+            let file = wanted.and_then(|wanted| wanted.code.file()).map(PathBuf::from);
+            let config = wanted.map(|wanted| wanted.row.config.as_written()).unwrap_or_default();
+            PluginStatus { file, linked, config, fiber }
         });
-        let Overview { disabled, problems, .. } = overview.clone();
+        let (disabled, problems) = (overview.disabled.clone(), overview.problems.clone());
         Self {
             plugins: plugins.collect(),
             disabled,

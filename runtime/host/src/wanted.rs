@@ -50,6 +50,15 @@ impl Code {
         if let Self::File(build) = self { Some(&build.path) } else { None }
     }
 
+    /// One of its embedded files, if it is a build of `plugin`.
+    pub fn asset(&self, plugin: &str, name: &str) -> Option<&[u8]> {
+        match self {
+            Self::File(build) if build.name() == Some(plugin) => build.assets.get(name).map(Vec::as_slice),
+            Self::Linked(linked) if linked.name() == plugin => linked.asset(name),
+            _ => None,
+        }
+    }
+
     pub fn build(&self) -> String {
         match self {
             Self::File(build) => build.short_hash(),

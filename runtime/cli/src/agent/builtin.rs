@@ -3,13 +3,18 @@
 use super::Shipped;
 use tenon_sdk::Plugin;
 
-const BASE: (&str, &str) = ("bundle base", include_str!("../../bundles/base.yml"));
-const HEADLESS: (&str, &str) = ("bundle headless", include_str!("../../bundles/headless.yml"));
+macro_rules! bundles {
+    ($($name:literal),*) => {
+        &[$((concat!("bundle ", $name), include_str!(concat!("../../bundles/", $name, ".yml")))),*]
+    };
+}
 
 /// The first is the default, and lends its bundles to the profiles that users make.
 pub const PROFILES: &[Shipped] = &[
-    Shipped { name: "default", bundles: &[BASE], one_shot: false },
-    Shipped { name: "headless", bundles: &[BASE, HEADLESS], one_shot: true },
+    Shipped { name: "default", bundles: bundles!("base", "work", "develop", "bridges"), one_shot: false },
+    Shipped { name: "headless", bundles: bundles!("base", "work", "develop", "bridges", "headless"), one_shot: true },
+    Shipped { name: "web", bundles: bundles!("base", "work", "develop", "bridges", "web"), one_shot: false },
+    Shipped { name: "mcp", bundles: bundles!("mcp"), one_shot: false },
 ];
 
 pub const PLUGINS: &[Plugin] = &[

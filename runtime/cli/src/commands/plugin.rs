@@ -5,6 +5,7 @@
 
 mod add;
 mod fetch;
+mod install;
 mod list;
 mod remove;
 mod source;
@@ -22,7 +23,8 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use tenon_runtime::{BootError, Builder, Problem, Status};
+use tenon_loader::LibraryFile;
+use tenon_runtime::{BootError, Builder, Problem, Runtime, Status};
 
 #[derive(clap::Args)]
 #[command(mut_arg("profile", |arg| arg.global(true)), mut_arg("trusted_folders", |arg| arg.global(true)))]
@@ -66,6 +68,28 @@ pub fn run(Args { action, profile }: Args) -> Result<ExitCode> {
         Action::Disable { id } => switch::run(&Change::begin(open()?)?, &id, true),
     }?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// Switches a row on or off, for a running host.
+pub fn set_enabled(profile: Profile, id: &str, enabled: bool) -> Result<()> {
+    let change = Change::begin(profile)?;
+    switch::set(&change, id, !enabled)?;
+    change.tell_hosts();
+    Ok(())
+}
+
+/// Adds a library for a running host, and takes it out again unless it starts there.
+pub fn install(profile: Profile, library: &LibraryFile, runtime: &Runtime) -> Result<()> {
+    install::run(&Change::begin(profile)?, library, runtime)
+}
+
+/// Where the later builds appear of the crates that were added to any of the home's profiles.
+pub fn followed_builds(profile: &Profile) -> Vec<PathBuf> {
+    let profiles = profile.all_names().into_iter().map(|name| Profile { name, ..profile.clone() });
+    let folders = profiles.map(|profile| profile.built()).chain([profile.home.built().join("rows")]);
+    let receipts =
+        folders.flat_map(|parent| home::entries(&parent)).filter_map(|folder| Receipt::read(&folder).ok()?);
+    receipts.flat_map(|receipt| receipt.follows).filter_map(|library| library.parent().map(Path::to_owned)).collect()
 }
 
 /// The right to change a profile. One command in a home has it at a time.

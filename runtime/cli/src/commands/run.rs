@@ -13,6 +13,26 @@ pub struct Args {
     tree: TreeOptions,
 }
 
+/// The arguments of a command that is short for a profile. Its front end answers `--help`.
+#[derive(clap::Args)]
+#[command(disable_help_flag = true)]
+pub struct FrontEnd {
+    #[command(flatten)]
+    tree: TreeOptions,
+    /// For the front end: everything from the first argument that is not one of the options
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    args: Vec<String>,
+}
+
+impl FrontEnd {
+    pub fn run(mut self, profile: &str) -> Result<ExitCode> {
+        if let Some(other) = self.tree.profile.name.replace(profile.into()).filter(|name| name != profile) {
+            bail!(Usage(format!("`tenon {profile}` runs the profile {profile}, not {other}")));
+        }
+        front_end(&self.tree, self.args)
+    }
+}
+
 pub fn run(args: &Args) -> Result<ExitCode> {
     host(&args.tree, Vec::new(), |tree, _| {
         let (profile, plugins) = (&tree.profile.name, tree.profile.home.plugins());

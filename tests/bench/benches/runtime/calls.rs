@@ -1,7 +1,7 @@
 //! Calls and events from one library into others.
 
+use crate::cordis::cordis;
 use crate::library;
-use crate::table::{Table, Versus};
 use hot_lib_reloader::LibReloader;
 use std::env::consts::DLL_PREFIX;
 use std::hint::black_box;
@@ -10,6 +10,7 @@ use tenon_bench::Driver;
 use tenon_runtime::{Mount, Runtime, block_on};
 use tenon_sdk::Result;
 use tenon_sdk::anyhow::ensure;
+use tenon_tests::table::{Table, Versus};
 
 type Add = unsafe extern "C" fn(u64, u64) -> u64;
 const LISTENERS: u64 = 10;
@@ -58,7 +59,7 @@ pub fn run(table: &mut Table) -> Result<()> {
     table.row(
         "Sync call, plain arguments",
         sync,
-        &[floor()?, Versus::new("hot-lib-reloader", peer), table.cordis("sync")],
+        &[floor()?, Versus::new("hot-lib-reloader", peer), cordis(table, "sync")],
     );
     table.row("The same with a 1 MiB slice", table.time(5_000_000, |times| driver.length(times))?, &[floor()?]);
     let floor =
@@ -70,19 +71,19 @@ pub fn run(table: &mut Table) -> Result<()> {
     );
 
     let time = table.time(100_000, |times| block_on(driver.place(times)))?;
-    table.row("Async call with a five-field struct", time, &[table.cordis("async").at_most(1.0 / 12.0)]);
+    table.row("Async call with a five-field struct", time, &[cordis(table, "async").at_most(1.0 / 12.0)]);
     let events = |table: &Table, listeners: &str, targets: [Option<f64>; 2]| -> Result<()> {
         let time = table.time(200_000, |times| driver.emit(times))?;
         table.row(
             &format!("Emit an integer to {listeners}"),
             time,
-            &[Versus { target: targets[0], ..table.cordis("emit") }],
+            &[Versus { target: targets[0], ..cordis(table, "emit") }],
         );
         let time = table.time(20_000, |times| block_on(driver.waterfall(times, LISTENERS)))?;
         table.row(
             &format!("Async waterfall through {listeners}"),
             time,
-            &[Versus { target: targets[1], ..table.cordis("waterfall") }],
+            &[Versus { target: targets[1], ..cordis(table, "waterfall") }],
         );
         Ok(())
     };

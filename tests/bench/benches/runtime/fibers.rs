@@ -1,7 +1,7 @@
 //! Mounting, starting and replacing fibers of libraries that are already mapped.
 
+use crate::cordis::cordis;
 use crate::library;
-use crate::table::{Table, Versus};
 use serde_json::json;
 use std::time::Instant;
 use tenon_bench::{Even, Odd};
@@ -9,6 +9,7 @@ use tenon_runtime::{Edit, Mount, Runtime};
 use tenon_sdk::Result;
 use tenon_sdk::anyhow::{Context, ensure};
 use tenon_tests::PATIENCE;
+use tenon_tests::table::{Table, Versus};
 
 pub fn run(table: &mut Table) -> Result<()> {
     let folder = tempfile::tempdir()?;
@@ -24,7 +25,7 @@ pub fn run(table: &mut Table) -> Result<()> {
             settled()
         })
     })?;
-    table.row("Mount and dispose a plugin with 3 effects", time, &[table.cordis("mount").at_most(1.0 / 10.0)]);
+    table.row("Mount and dispose a plugin with 3 effects", time, &[cordis(table, "mount").at_most(1.0 / 10.0)]);
 
     // Link n provides its service in realm n, and waits for the other service in realm n - 1.
     let link = |n: usize| {
@@ -46,7 +47,7 @@ pub fn run(table: &mut Table) -> Result<()> {
         })
     };
     let thousand = chain(1000)?;
-    table.row("Start 1,000 fibers in a dependency chain", thousand, &[table.cordis("chain").at_most(1.0 / 50.0)]);
+    table.row("Start 1,000 fibers in a dependency chain", thousand, &[cordis(table, "chain").at_most(1.0 / 50.0)]);
     table.row("The same with 10,000", chain(10_000)?, &[Versus::new("ten times 1,000", 10.0 * thousand)]);
 
     let dependent =
@@ -58,6 +59,6 @@ pub fn run(table: &mut Table) -> Result<()> {
             settled()
         })
     })?;
-    table.row("Replace a provider with 100 dependents", time, &[table.cordis("replace").at_most(1.0 / 10.0)]);
+    table.row("Replace a provider with 100 dependents", time, &[cordis(table, "replace").at_most(1.0 / 10.0)]);
     Ok(())
 }

@@ -1,7 +1,6 @@
 //! From a file on disk to code that answers, and what each reload leaves behind.
 
 use crate::small_library;
-use crate::table::{Table, Versus, met};
 use hot_lib_reloader::LibReloader;
 use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::fs;
@@ -11,6 +10,7 @@ use tenon_bench::Work;
 use tenon_runtime::Runtime;
 use tenon_sdk::Result;
 use tenon_sdk::anyhow::ensure;
+use tenon_tests::table::{Table, Versus, met};
 use tenon_tests::{Library, PATIENCE};
 
 type Build = unsafe extern "C" fn() -> u64;

@@ -5,15 +5,13 @@
 #![allow(unsafe_code)]
 
 mod calls;
+mod cordis;
 mod fibers;
 mod files;
-mod table;
 
-use table::Table;
 use tenon_sdk::Result;
+use tenon_tests::table::Table;
 use tenon_tests::{Cargo, Library};
-
-type Group = fn(&mut Table) -> Result<()>;
 
 /// One of the benchmarks' plugins, built with `profile` unless the benchmark itself is not optimised.
 fn built(name: &str, profile: &str) -> Library {
@@ -30,14 +28,8 @@ fn small_library(name: &str) -> Library {
 }
 
 fn main() -> Result<()> {
-    let (flags, groups): (Vec<String>, Vec<String>) = std::env::args().skip(1).partition(|word| word.starts_with('-'));
     // All builds come first, so that none runs beside a measurement.
     let _fast = ["provider", "driver", "listener", "even", "odd"].map(library);
     let _small = ["provider", "listener"].map(small_library);
-    let mut table =
-        Table::new(flags.iter().any(|flag| flag == "--quick"), !flags.iter().any(|flag| flag == "--no-peers"));
-    let all: [(&str, Group); 3] = [("calls", calls::run), ("fibers", fibers::run), ("files", files::run)];
-    all.iter()
-        .filter(|(name, _)| groups.is_empty() || groups.iter().any(|group| group == name))
-        .try_for_each(|(_, run)| run(&mut table))
+    Table::run(&[("calls", calls::run), ("fibers", fibers::run), ("files", files::run)])
 }

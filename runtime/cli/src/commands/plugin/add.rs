@@ -21,14 +21,38 @@ pub struct Args {
 }
 
 /// A plugin's folder, complete but not yet in the profile.
-struct Staged {
-    folder: PathBuf,
-    receipt: Receipt,
-    built_here: bool,
+pub(super) struct Staged {
+    pub folder: PathBuf,
+    pub receipt: Receipt,
+    pub built_here: bool,
+}
+
+/// A plugin's folder in the profile.
+pub(super) struct Placed {
+    pub folder: PathBuf,
+    /// Where the folder that it replaced is now, and where it was.
+    replaced: Option<(PathBuf, PathBuf)>,
+    scratch: PathBuf,
+}
+
+impl Placed {
+    pub fn undo(&self) -> io::Result<()> {
+        match &self.replaced {
+            Some((aside, old)) => install(aside, old, Some(&self.folder)).map(drop),
+            None => fs::rename(&self.folder, &self.scratch),
+        }
+    }
 }
 
 pub(super) fn run(change: &Change, args: &Args) -> Result<()> {
-    let Staged { folder, receipt, built_here } = stage(change, args)?;
+    let staged = stage(change, args)?;
+    let plugin = staged.receipt.plugin.clone();
+    let verb = if place(change, staged)?.replaced.is_some() { "updated" } else { "added" };
+    change.announce(format!("{verb} {plugin} in the profile {}", change.profile.name))
+}
+
+/// Checks that the profile would boot with it, and moves it in.
+pub(super) fn place(change: &Change, Staged { folder, receipt, built_here }: Staged) -> Result<Placed> {
     let (profile, plugin) = (&change.profile, &receipt.plugin);
     let old = added(profile)?.into_iter().find(|(_, old)| old.plugin == *plugin).map(|(folder, _)| folder);
     let place = if built_here { profile.built() } else { profile.plugins() }.join(plugin.replace('/', "+"));
@@ -46,9 +70,9 @@ pub(super) fn run(change: &Change, args: &Args) -> Result<()> {
     receipt.write(&folder)?;
     profile.create()?;
     home::create_private(&profile.built())?;
-    install(&folder, &place, old.as_deref()).with_context(|| format!("cannot write {}", place.display()))?;
-    let verb = if old.is_some() { "updated" } else { "added" };
-    change.announce(format!("{verb} {plugin} in the profile {}", profile.name))
+    let aside =
+        install(&folder, &place, old.as_deref()).with_context(|| format!("cannot write {}", place.display()))?;
+    Ok(Placed { folder: place, replaced: aside.zip(old), scratch: folder })
 }
 
 fn stage(change: &Change, args: &Args) -> Result<Staged> {
@@ -107,17 +131,18 @@ fn copy_library(library: &Path, folder: &Path) -> Result<String> {
     Ok(file.manifest().name.clone())
 }
 
-/// The `old` folder ends up in the scratch folder.
-fn install(staged: &Path, place: &Path, old: Option<&Path>) -> io::Result<()> {
-    let Some(old) = old else { return fs::rename(staged, place) };
+/// Gives the place, beside `staged`, where the `old` folder ends up.
+fn install(staged: &Path, place: &Path, old: Option<&Path>) -> io::Result<Option<PathBuf>> {
+    let Some(old) = old else { return fs::rename(staged, place).map(|()| None) };
     #[cfg(any(target_os = "linux", target_os = "macos"))]
     {
         use rustix::fs::{CWD, RenameFlags, renameat_with};
         if old == place && renameat_with(CWD, staged, CWD, place, RenameFlags::EXCHANGE).is_ok() {
-            return Ok(());
+            return Ok(Some(staged.to_owned()));
         }
     }
-    let aside = staged.with_file_name("replaced");
+    let aside = staged.with_extension(if staged.extension().is_some() { "new" } else { "old" });
     fs::rename(old, &aside)?;
-    fs::rename(staged, place).inspect_err(|_| drop(fs::rename(&aside, old)))
+    fs::rename(staged, place).inspect_err(|_| drop(fs::rename(&aside, old)))?;
+    Ok(Some(aside))
 }

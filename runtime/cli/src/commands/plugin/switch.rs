@@ -8,8 +8,17 @@ use std::fs::File;
 use tenon_compose::edit::{clear_disabled, set_disabled};
 
 pub(super) fn run(change: &Change, id: &str, disabled: bool) -> Result<()> {
+    set(change, id, disabled)?;
+    change.announce(format!("{id} is {} in the profile {}", word_for(disabled), change.profile.name))
+}
+
+fn word_for(disabled: bool) -> &'static str {
+    if disabled { "disabled" } else { "enabled" }
+}
+
+pub(super) fn set(change: &Change, id: &str, disabled: bool) -> Result<()> {
     let (file, rows) = (change.profile.patch_file(), change.builder().rows()?);
-    let state = if disabled { "disabled" } else { "enabled" };
+    let state = word_for(disabled);
     let Some(row) = rows.iter().find(|row| row.id == id) else {
         let of_plugin = rows.iter().find(|row| row.plugin.as_deref() == Some(id));
         let hint = of_plugin.map(|row| format!("; that plugin's row is `{}`", row.id));
@@ -38,5 +47,5 @@ pub(super) fn run(change: &Change, id: &str, disabled: bool) -> Result<()> {
         change.check(with(&new), Some(id))?;
         write_atomically(&file, &new, File::sync_all)?;
     }
-    change.announce(format!("{id} is {state} in the profile {}", change.profile.name))
+    Ok(())
 }

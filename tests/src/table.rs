@@ -1,48 +1,50 @@
 //! Takes medians and prints them as a Markdown table.
 
-use std::collections::HashMap;
-use std::process::Command;
+use anyhow::Result;
 use std::time::Instant;
-use tenon_sdk::Result;
 
+/// The name by which some rows are asked for, and what prints them.
+pub type Group = (&'static str, fn(&mut Table) -> Result<()>);
+
+/// One run of a benchmark.
 pub struct Table {
-    quick: bool,
-    cordis: HashMap<String, f64>,
+    /// `--quick`: only prove that it runs.
+    pub quick: bool,
+    /// Not `--no-peers`.
+    pub peers: bool,
 }
 
 /// What a figure is compared with.
 pub struct Versus {
+    /// Its name in the table.
     pub name: &'static str,
+    /// Its time, unless it is not installed.
     pub nanoseconds: Option<f64>,
     /// The highest ratio that meets the target, if the target is set against this.
     pub target: Option<f64>,
 }
 
 impl Versus {
+    /// One that was measured.
     pub fn new(name: &'static str, nanoseconds: f64) -> Self {
         Self { name, nanoseconds: Some(nanoseconds), target: None }
     }
 
+    /// Sets the target.
     pub fn at_most(self, ratio: f64) -> Self {
         Self { target: Some(ratio), ..self }
     }
 }
 
 impl Table {
-    pub fn new(quick: bool, peers: bool) -> Self {
-        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/peers/cordis.js");
-        let output =
-            peers.then(|| Command::new("node").args([script, if quick { "100" } else { "1" }]).output().ok()).flatten();
-        let cordis = output.and_then(|output| serde_json::from_slice(&output.stdout).ok()).unwrap_or_else(|| {
-            eprintln!("SKIPPED Cordis: it needs Node, and `npm install` in tests/bench/peers");
-            HashMap::new()
-        });
+    /// Runs the groups that the command line names, or all.
+    pub fn run(groups: &[Group]) -> Result<()> {
+        let (flags, names): (Vec<String>, Vec<String>) = std::env::args().skip(1).partition(|it| it.starts_with('-'));
+        let has = |flag: &str| flags.iter().any(|given| given == flag);
+        let mut table = Self { quick: has("--quick"), peers: !has("--no-peers") };
         println!("| Work | Tenon | Beside | Target |\n|---|---|---|---|");
-        Self { quick, cordis }
-    }
-
-    pub fn cordis(&self, row: &str) -> Versus {
-        Versus { name: "Cordis", nanoseconds: self.cordis.get(row).copied(), target: None }
+        let mut wanted = groups.iter().filter(|(group, _)| names.is_empty() || names.iter().any(|name| name == group));
+        wanted.try_for_each(|(_, run)| run(&mut table))
     }
 
     /// How many of `operations` to do.
@@ -60,12 +62,14 @@ impl Table {
         })
     }
 
+    /// The median of `samples` figures.
     pub fn median(&self, samples: u64, mut sample: impl FnMut() -> Result<f64>) -> Result<f64> {
         let mut samples = (0..self.scale(samples)).map(|_| sample()).collect::<Result<Vec<_>>>()?;
         samples.sort_by(f64::total_cmp);
         Ok(samples[samples.len() / 2])
     }
 
+    /// Prints a time with its ratios.
     pub fn row(&self, work: &str, nanoseconds: f64, others: &[Versus]) {
         let measured = || others.iter().filter_map(|other| Some((other, other.nanoseconds?)));
         let beside = measured()
@@ -81,16 +85,19 @@ impl Table {
         );
     }
 
+    /// Prints a row as it is.
     pub fn text(&self, work: &str, own: &str, beside: &str, target: &str) {
         println!("| {work} | {own} | {beside} | {target} |");
     }
 }
 
+/// A target's verdict.
 pub fn met(is_met: bool) -> &'static str {
     if is_met { "met" } else { "**missed**" }
 }
 
-fn duration(nanoseconds: f64) -> String {
+/// A time to three digits.
+pub fn duration(nanoseconds: f64) -> String {
     let (value, unit) = [(1e6, "ms"), (1e3, "µs")]
         .into_iter()
         .find(|(size, _)| nanoseconds >= *size)
@@ -98,7 +105,8 @@ fn duration(nanoseconds: f64) -> String {
     format!("{value:.0$} {unit}", if value < 10.0 { 2 } else { usize::from(value < 100.0) })
 }
 
-fn ratio(ratio: f64) -> String {
+/// A ratio as a factor or a fraction.
+pub fn ratio(ratio: f64) -> String {
     match ratio {
         0.5001.. => format!("{ratio:.2}×"),
         0.1.. => format!("1/{:.1}", 1.0 / ratio),

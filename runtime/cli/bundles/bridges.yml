@@ -1,0 +1,2 @@
+# Code Mode. Rows for MCP servers and hooks are the user's to add.
+[]

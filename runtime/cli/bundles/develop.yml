@@ -1,0 +1,2 @@
+# What lets the agent write plugins.
+[]

@@ -1,0 +1,2 @@
+# Serves tools to an MCP client.
+[]
