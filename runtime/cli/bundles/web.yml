@@ -1,2 +1,3 @@
-# The web UI.
-[]
+# The web UI. docs/web.md has each row's config.
+- insert:
+    - name: web-server

@@ -34,4 +34,5 @@ pub const PLUGINS: &[Plugin] = &[
     tenon_tool_skill::PLUGIN,
     tenon_tools::PLUGIN,
     tenon_user_approval::PLUGIN,
+    tenon_web_server::PLUGIN,
 ];
