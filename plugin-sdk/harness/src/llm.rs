@@ -31,6 +31,9 @@ impl Llm {
 pub struct Adapter {
     /// Its models. The first is its default.
     pub models: Vec<Model>,
+    /// The name of the secret without which its requests fail.
+    #[serde(default)]
+    pub secret: Option<String>,
     /// Starts a reply. [`Transcripts`](crate::transcript::Transcripts) gives the request's messages.
     pub stream: Callback<Request, Stream<Chunk>>,
 }

@@ -71,6 +71,7 @@ fn apply(llm: Llm, sessions: Sessions, credentials: Credentials, Config(settings
     let path = url.path().trim_end_matches('/').trim_end_matches("/chat/completions").to_owned();
     url.set_path(&format!("{path}/chat/completions"));
 
+    let secret = settings.require_key.then(|| api_key_env.clone());
     let endpoint = Arc::new(Endpoint {
         url,
         clients: tenon_http::Clients::default(),
@@ -86,5 +87,5 @@ fn apply(llm: Llm, sessions: Sessions, credentials: Credentials, Config(settings
         Ok(endpoint.clone().exchange(encode::body(&request.header, &messages)))
     });
     let model = |id| Model { provider: provider.clone(), id, context_window: Some(context_window) };
-    llm.register(&provider, Adapter { models: settings.models.into_iter().map(model).collect(), stream })
+    llm.register(&provider, Adapter { models: settings.models.into_iter().map(model).collect(), secret, stream })
 }

@@ -65,7 +65,7 @@ fn apply(llm: Llm, sessions: Sessions, Config(settings): Config<Settings>) -> Re
         })))
     });
     let model = Model { provider: PROVIDER.into(), id: PROVIDER.into(), context_window: None };
-    llm.register(PROVIDER, Adapter { models: vec![model], stream })
+    llm.register(PROVIDER, Adapter { models: vec![model], secret: None, stream })
 }
 
 fn no_reply(cause: String) -> Vec<Chunk> {

@@ -35,6 +35,10 @@ impl Service {
         if self.policy == Policy::Never {
             return Ok(Verdict::Rejected);
         }
+        // A subagent works unwatched, and so can never come by a right that its parent lacks.
+        if request.call.agent.as_ref().is_some_and(|agent| !agent.ancestors.is_empty()) {
+            return Ok(Verdict::Unavailable);
+        }
         Agent::view(request.call.agent.as_ref(), &self.ctx)?
             .waterfall(request, async |_| Ok(Verdict::Unavailable))
             .await
