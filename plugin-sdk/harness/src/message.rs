@@ -114,6 +114,21 @@ impl Message {
         texts.collect()
     }
 
+    /// About how many tokens it takes: one for four ASCII characters, and one for each other character.
+    pub fn estimated_tokens(&self) -> u64 {
+        const FRAME: u64 = 4;
+        let estimate = |text: &str| {
+            let ascii = if text.is_ascii() { text.len() } else { text.bytes().filter(u8::is_ascii).count() };
+            (ascii.div_ceil(4) + text.chars().count() - ascii) as u64
+        };
+        let blocks = self.content.iter().map(|block| match block {
+            Block::Text { text } | Block::Reasoning { text, .. } | Block::ToolResult { text, .. } => estimate(text),
+            Block::ToolCall(call) => estimate(&call.name) + estimate(&call.arguments),
+            Block::Unknown => 0,
+        });
+        blocks.map(|tokens| FRAME + tokens).sum()
+    }
+
     /// The calls that it asks for.
     pub fn calls(&self) -> impl Iterator<Item = &RequestedCall> {
         self.content.iter().filter_map(|block| if let Block::ToolCall(call) = block { Some(call) } else { None })

@@ -208,6 +208,9 @@ pub struct InboxAdded {
 pub struct InboxRemoved {
     /// The numbers of its `inbox/added` records.
     pub seqs: Vec<u64>,
+    /// No input from before this record is still queued.
+    #[serde(default)]
+    pub settled: u64,
 }
 
 /// A request for approval was answered.

@@ -2,7 +2,7 @@
 
 use crate::agent::{Agent, TurnEnd};
 use crate::message::Message;
-use crate::record::{Draft, Logged, Record};
+use crate::record::{AssistantMessage, Draft, Logged, Record};
 use std::path::PathBuf;
 use tenon_sdk::prelude::*;
 
@@ -15,7 +15,7 @@ pub trait SessionsService {
     fn list(&self) -> Result<Vec<Summary>>;
     /// One conversation.
     fn describe(&self, session: &str) -> Result<Summary>;
-    /// Locks the log against other processes and keeps it in memory, until the stream, which has no items, is dropped.
+    /// Locks the log against other processes, until the stream, which has no items, is dropped.
     /// A turn that a crash left open is closed first. Other methods that write hold it for their own duration.
     fn hold(&self, session: &str) -> Result<Stream<()>>;
     /// Writes all of `records` or none, and returns the number that the next record will have.
@@ -32,9 +32,11 @@ pub trait SessionsService {
     fn history(&self, session: &str, from: u64, until: u64) -> Result<History>;
     /// The last message from `source` that the model still sees.
     fn last_message(&self, session: &str, source: &str) -> Result<Option<Message>>;
+    /// About how many tokens the next request has: the provider's last count, and an estimate of what has changed.
+    fn context_tokens(&self, session: &str) -> Result<u64>;
     /// Copies a conversation through a record that is outside any turn; by default the last such.
     fn fork(&self, session: &str, through: Option<u64>, parent: Option<String>) -> Result<Header>;
-    /// Deletes a conversation that nobody holds.
+    /// Deletes a conversation that nobody holds, and those that it delegated to.
     fn delete(&self, session: &str) -> Result<()>;
 }
 
@@ -42,6 +44,20 @@ impl Sessions {
     /// Appends one record, and returns its number.
     pub fn log(&self, session: &str, data: &impl Logged) -> Result<u64> {
         Ok(self.append(session, vec![Draft::of(data)?])? - 1)
+    }
+
+    /// The last text that the model wrote in the records from number `from` on.
+    pub fn last_answer(&self, session: &str, from: u64) -> Result<Option<String>> {
+        let answer = |record: &Record| {
+            let text = record.parse::<AssistantMessage>().ok()??.message.text();
+            (record.seq >= from && !text.trim().is_empty()).then_some(text)
+        };
+        match self.latest(session, AssistantMessage::TYPE)?.as_ref().and_then(answer) {
+            None => {
+                Ok(self.read(session, from, Some(vec![AssistantMessage::TYPE.into()]))?.iter().rev().find_map(answer))
+            }
+            found => Ok(found),
+        }
     }
 
     /// The data of the last record of type `T`.
@@ -88,6 +104,8 @@ pub struct Summary {
     pub header: Header,
     /// Its last [`Title`](crate::record::Title).
     pub title: Option<String>,
+    /// The start of its first prompt.
+    pub prompt: Option<String>,
     /// When it last changed, in milliseconds since 1970.
     pub updated_at: u64,
     /// A private folder that is deleted with it.

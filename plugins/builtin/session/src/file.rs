@@ -1,17 +1,18 @@
 //! A session's folder, and the format of its log.
 
-use serde::de::IgnoredAny;
-use std::borrow::Cow;
 use std::fs::{self, File, TryLockError};
-use std::io::{self, BufRead, BufReader, Seek, SeekFrom, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use tenon_harness::paths::create_private_folder;
 use tenon_harness::prelude::*;
-use tenon_harness::record::{Record, Title};
+use tenon_harness::record::{InboxAdded, Record, Title};
 use tenon_harness::session::{Header, Summary};
 
 pub const VERSION: u32 = 1;
+const PARTIAL: &str = "log.partial";
+const PROMPT_CHARACTERS: usize = 200;
 
 pub fn now() -> u64 {
     milliseconds(SystemTime::now())
@@ -27,12 +28,8 @@ pub fn push_line(bytes: &mut Vec<u8>, value: &impl Serialize) -> Result<()> {
     Ok(())
 }
 
-/// Where a record starts.
-#[derive(Clone, Copy)]
-pub struct Position {
-    pub seq: u64,
-    pub offset: u64,
-}
+/// A log's length and the time of its last change.
+pub type Stamp = (u64, SystemTime);
 
 /// Keeps other processes from writing.
 pub struct Lock(File);
@@ -61,25 +58,36 @@ impl Folder {
         self.path.join("log.jsonl")
     }
 
-    /// The log appears whole or not at all.
-    pub fn create(&self, header: &Header, seed: &[Record]) -> Result<()> {
-        let mut bytes = Vec::new();
-        push_line(&mut bytes, header)?;
-        seed.iter().try_for_each(|record| push_line(&mut bytes, record))?;
+    pub fn stamp(&self) -> Result<Stamp> {
+        let found = fs::metadata(self.log()).and_then(|found| Ok((found.len(), found.modified()?)));
+        found.with_context(|| format!("cannot read {}", self.log().display()))
+    }
+
+    /// The log appears whole or not at all. `seed` gives the lines of its first records.
+    pub fn create(&self, header: &Header, mut seed: impl Read) -> Result<()> {
+        let mut line = Vec::new();
+        push_line(&mut line, header)?;
         create_private_folder(&self.path)?;
-        let write = || {
-            let partial = self.path.join("log.partial");
+        let mut write = || {
+            let partial = self.path.join(PARTIAL);
             let mut file = File::create_new(&partial)?;
-            file.write_all(&bytes)?;
+            file.write_all(&line)?;
+            io::copy(&mut seed, &mut file)?;
             file.sync_data()?;
             fs::rename(partial, self.log())?;
             #[cfg(unix)]
             self.path.ancestors().take(2).try_for_each(|folder| File::open(folder)?.sync_all())?;
             io::Result::Ok(())
         };
-        write().inspect_err(|_| drop(self.remove()))?;
-        self.note_title(seed);
-        Ok(())
+        Ok(write().inspect_err(|_| drop(self.remove()))?)
+    }
+
+    /// Clears away what a crash during `create` has left, once nobody can still be writing it.
+    pub fn sweep(&self) {
+        let age = fs::metadata(&self.path).ok().and_then(|folder| folder.modified().ok()?.elapsed().ok());
+        if age > Some(Duration::from_secs(3600)) {
+            let _ = (fs::remove_file(self.path.join(PARTIAL)), fs::remove_dir(&self.path));
+        }
     }
 
     pub fn remove(&self) -> io::Result<()> {
@@ -95,70 +103,97 @@ impl Folder {
         }
     }
 
-    /// Keeps a copy of the last title beside the log, so that a list need not read every log.
-    pub fn note_title(&self, records: &[Record]) {
-        if let Some(Title { title }) = records.iter().rev().find_map(|record| record.parse().ok()?)
-            && let Err(error) = fs::write(self.path.join("title"), title)
-        {
-            warn!("the session {} will be listed without its title: {error}", self.id);
+    /// Keeps the last title and the start of the first prompt beside the log, so that a list need not read every log.
+    pub fn note(&self, record: &Record) {
+        let write = || {
+            if let Some(Title { title }) = record.parse()? {
+                fs::write(self.path.join("title"), title)?;
+            } else if let Some(InboxAdded { message, .. }) = record.parse()?
+                && message.is_from_user()
+                && !self.path.join("prompt").exists()
+            {
+                let start = String::from_iter(message.text().trim().chars().take(PROMPT_CHARACTERS));
+                fs::write(self.path.join("prompt"), start)?;
+            }
+            Ok::<_, Error>(())
+        };
+        if let Err(error) = write() {
+            warn!("the session {} will be listed without its title: {error:#}", self.id);
         }
     }
 
     pub fn summary(&self) -> Result<Summary> {
+        let noted = |name| fs::read_to_string(self.path.join(name)).ok();
         Ok(Summary {
             header: self.header()?,
-            title: fs::read_to_string(self.path.join("title")).ok(),
-            updated_at: milliseconds(fs::metadata(self.log())?.modified()?),
+            title: noted("title"),
+            prompt: noted("prompt"),
+            updated_at: milliseconds(self.stamp()?.1),
             folder: self.path.clone(),
         })
     }
 
     pub fn header(&self) -> Result<Header> {
-        self.open().map(|(header, _)| header)
+        self.open(512).map(|(header, ..)| header)
     }
 
-    fn open(&self) -> Result<(Header, BufReader<File>)> {
+    /// The header, its length, and the rest of the log.
+    fn open(&self, buffer: usize) -> Result<(Header, u64, BufReader<File>)> {
         let read = || {
-            let (mut reader, mut line) = (BufReader::new(File::open(self.log())?), String::new());
+            let (mut reader, mut line) = (BufReader::with_capacity(buffer, File::open(self.log())?), String::new());
             reader.read_line(&mut line)?;
-            let header: Value = serde_json::from_str(&line).context("its first line is no header")?;
+            let header: Value =
+                serde_json::from_str(line.trim_start_matches('\u{feff}')).context("its first line is no header")?;
             let version = &header["version"];
             ensure!(*version == VERSION, "it has version {version} of the format, and this build reads {VERSION}");
+            ensure!(line.ends_with('\n'), "its first line is unfinished");
             // A folder that was copied or renamed is a session of its new name.
-            Ok((Header { id: self.id.clone(), ..serde_json::from_value(header)? }, reader))
+            Ok((Header { id: self.id.clone(), ..serde_json::from_value(header)? }, line.len() as u64, reader))
         };
         read().with_context(|| format!("cannot read {}", self.log().display()))
     }
 
-    /// Visits the wanted records from `start` on, each with its offset, and returns where the last whole line ends.
+    /// Folds each record, with the length of its line, into what `start` makes of the header's length.
     /// Only an unfinished last line is passed over; other damage is an error.
-    pub fn scan(
-        &self,
-        start: Option<Position>,
-        wanted: impl Fn(u64, &str) -> bool,
-        mut visit: impl FnMut(u64, Record) -> Result<()>,
-    ) -> Result<u64> {
-        #[derive(Deserialize)]
-        struct Envelope<'a> {
-            #[serde(rename = "type", borrow)]
-            kind: Cow<'a, str>,
-            seq: u64,
-            #[serde(rename = "data")]
-            _data: IgnoredAny,
-        }
-        let (_, mut reader) = self.open()?;
-        let mut offset = reader.seek(start.map_or(SeekFrom::Current(0), |start| SeekFrom::Start(start.offset)))?;
-        let (mut seq, mut line) = (start.map_or(0, |start| start.seq), Vec::new());
+    pub fn scan<T>(&self, start: fn(u64) -> T, add: fn(&mut T, &Record, u64) -> Result<()>) -> Result<T> {
+        let (_, length, mut reader) = self.open(32 << 10)?;
+        let (mut all, mut seq, mut line) = (start(length), 0, Vec::new());
         while reader.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
             let mut take = || {
-                let envelope: Envelope<'_> = serde_json::from_slice(&line)?;
-                ensure!(envelope.seq == seq, "expected record {seq}, found {}", envelope.seq);
-                if wanted(seq, &envelope.kind) { visit(offset, serde_json::from_slice(&line)?) } else { Ok(()) }
+                let record: Record = serde_json::from_slice(&line)?;
+                ensure!(record.seq == seq, "expected record {seq}, found {}", record.seq);
+                add(&mut all, &record, line.len() as u64)
             };
             take().with_context(|| format!("line {} of {} is damaged", seq + 2, self.log().display()))?;
-            (seq, offset) = (seq + 1, offset + line.len() as u64);
+            seq += 1;
             line.clear();
         }
-        Ok(offset)
+        Ok(all)
     }
+}
+
+/// The records whose lines are at `spans`. Neighbours are fetched together.
+pub fn records_at<'a>(file: &'a File, spans: &'a [Range<u64>]) -> impl Iterator<Item = Result<Record>> + 'a {
+    const WINDOW: u64 = 16 << 10;
+    let (mut window, mut start, end) = (Vec::new(), 0, spans.last().map_or(0, |last| last.end));
+    spans.iter().map(move |span| {
+        if span.start < start || span.end > start + window.len() as u64 {
+            start = span.start;
+            window.resize((span.end.max(end.min(start + WINDOW)) - start) as usize, 0);
+            read_exact_at(file, &mut window, start).context("cannot read the log")?;
+        }
+        let line = &window[(span.start - start) as usize..(span.end - start) as usize];
+        serde_json::from_slice(line).context("the log was changed while it was in use")
+    })
+}
+
+#[cfg(unix)]
+fn read_exact_at(file: &File, bytes: &mut [u8], offset: u64) -> io::Result<()> {
+    std::os::unix::fs::FileExt::read_exact_at(file, bytes, offset)
+}
+
+#[cfg(windows)]
+fn read_exact_at(file: &File, bytes: &mut [u8], offset: u64) -> io::Result<()> {
+    let length = std::os::windows::fs::FileExt::seek_read(file, bytes, offset)?;
+    if length == bytes.len() { Ok(()) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
 }

@@ -1,11 +1,15 @@
 //! Provides `sessions`: each conversation is a folder with an append-only log.
 
 mod file;
+mod index;
+mod log;
+mod seen;
 mod store;
-mod view;
-mod writer;
 
 use file::Folder;
+use index::{Change, Index};
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::task::Poll;
@@ -13,8 +17,8 @@ use store::Store;
 use tenon_harness::agent::TurnEnd;
 use tenon_harness::paths;
 use tenon_harness::prelude::*;
-use tenon_harness::record::{Draft, Logged, Record, TurnEnded, TurnStarted};
-use tenon_harness::session::{Created, Deleted, Header, History, SessionsService, Summary};
+use tenon_harness::record::{Draft, InboxAdded, Logged, Record, Title};
+use tenon_harness::session::{Created, Deleted, Header, History, SessionsService, Summary, Visible};
 use tenon_sdk::futures_lite::stream;
 
 #[derive(Deserialize, JsonSchema)]
@@ -33,41 +37,61 @@ fn apply(ctx: Context, Config(settings): Config<Settings>) -> Result<()> {
 struct Service(Arc<Store>);
 
 impl Service {
-    fn start(&self, cwd: PathBuf, parent: Option<String>, source: Option<&str>, seed: &[Record]) -> Result<Header> {
+    fn new_header(&self, cwd: PathBuf, parent: Option<String>) -> Result<Header> {
         let ancestors = match parent {
             Some(parent) => [self.0.folder(&parent)?.header()?.ancestors, vec![parent]].concat(),
             None => Vec::new(),
         };
         let created_at = file::now();
-        let header = Header {
-            version: file::VERSION,
-            id: format!("{created_at:011x}-{:08x}", fastrand::u32(..)),
-            created_at,
-            cwd,
-            ancestors,
-            forked_from: source.map(Into::into),
-            seed_length: seed.len() as u64,
-        };
+        let id = format!("{created_at:011x}-{:08x}", fastrand::u32(..));
+        Ok(Header { version: file::VERSION, id, created_at, cwd, ancestors, forked_from: None, seed_length: 0 })
+    }
+
+    fn start(&self, header: Header, seed: impl Read, noted: &[Record]) -> Result<Header> {
         let folder = Folder::new(&self.0.root, &header.id)?;
         folder.create(&header, seed).with_context(|| format!("cannot write a session in {}", self.0.root.display()))?;
+        noted.iter().for_each(|record| folder.note(record));
         self.0.announce(&Created(header.clone()));
         Ok(header)
+    }
+
+    fn one(&self, session: &str, find: impl FnOnce(&Index) -> Option<u64>) -> Result<Option<Record>> {
+        let found = self.0.view(session, |log| find(&log.index).map(|seq| log.select([seq])).transpose())?;
+        found.and_then(|found| found.records().next()).transpose()
+    }
+}
+
+fn visible(record: Record) -> Result<Visible> {
+    let message = Change::of(&record)?.into_message().context("the log was changed while it was in use")?;
+    Ok(Visible { seq: record.seq, message })
+}
+
+/// How many records a fork copies.
+fn seed_length(index: &Index, through: Option<u64>) -> Result<u64> {
+    let Some(through) = through else { return Ok(index.open_turn(index.next_seq()).unwrap_or(index.next_seq())) };
+    ensure!(through < index.next_seq(), "the session has no record {through}");
+    match index.open_turn(through + 1) {
+        Some(open) => bail!("a fork cannot end inside the turn that starts at record {open}"),
+        None => Ok(through + 1),
     }
 }
 
 impl SessionsService for Service {
     fn create(&self, cwd: Option<PathBuf>, parent: Option<String>) -> Result<Header> {
         let cwd = cwd.map_or_else(std::env::current_dir, std::path::absolute).context("no working directory")?;
-        self.start(cwd, parent, None, &[])
+        self.start(self.new_header(cwd, parent)?, io::empty(), &[])
     }
 
     fn list(&self) -> Result<Vec<Summary>> {
         let entries = match std::fs::read_dir(&self.0.root) {
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Vec::new()),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
             entries => entries.with_context(|| format!("cannot list {}", self.0.root.display()))?,
         };
-        let folders = entries.flatten().filter_map(|entry| self.0.folder(entry.file_name().to_str()?).ok());
-        let summary = |folder: Folder| folder.summary().inspect_err(|error| warn!("{error:#}")).ok();
+        let folders = entries.flatten().filter_map(|entry| Folder::new(&self.0.root, entry.file_name().to_str()?).ok());
+        let summary = |folder: Folder| {
+            let pass_over = |error: &Error| if folder.log().exists() { warn!("{error:#}") } else { folder.sweep() };
+            folder.summary().inspect_err(pass_over).ok()
+        };
         let mut summaries = Vec::from_iter(folders.filter_map(summary));
         summaries.sort_by(|a, b| (b.updated_at, &b.header.id).cmp(&(a.updated_at, &a.header.id)));
         Ok(summaries)
@@ -79,6 +103,8 @@ impl SessionsService for Service {
 
     fn hold(&self, session: &str) -> Result<Stream<()>> {
         let hold = self.0.hold(session)?;
+        // Announces a repair.
+        hold.write(|_| ());
         Ok(Stream::new(stream::poll_fn(move |_| {
             let _kept = &hold;
             Poll::Pending
@@ -86,51 +112,72 @@ impl SessionsService for Service {
     }
 
     fn append(&self, session: &str, records: Vec<Draft>) -> Result<u64> {
-        self.0.hold(session)?.write(|writer| writer.append(records))
+        self.0.hold(session)?.write(|log| log.append(records))
     }
 
     fn sync(&self, session: &str) -> Result<u64> {
-        self.0.hold(session)?.write(|writer| writer.sync())
+        self.0.hold(session)?.write(|log| log.sync())
     }
 
     fn end_turn(&self, session: &str, end: TurnEnd) -> Result<()> {
-        self.0.hold(session)?.write(|writer| writer.end_turn(end))
+        self.0.hold(session)?.write(|log| log.end_turn(end))
     }
 
     fn read(&self, session: &str, from: u64, types: Option<Vec<String>>) -> Result<Vec<Record>> {
-        let wanted = |kind: &str| types.as_ref().is_none_or(|types| types.iter().any(|wanted| wanted == kind));
-        self.0.read(session, from, wanted)
+        let selection = self.0.view(session, |log| {
+            let all = from..log.index.next_seq();
+            let Some(types) = types else { return log.select(all) };
+            let mut seqs = Vec::from_iter(types.iter().flat_map(|kind| log.index.of_kind(kind, all.clone())).copied());
+            seqs.sort();
+            seqs.dedup();
+            log.select(seqs)
+        })?;
+        selection.records().collect()
     }
 
     fn latest(&self, session: &str, kind: &str) -> Result<Option<Record>> {
-        self.0.view(session, |view| view.latest.get(kind).cloned())
+        self.one(session, |index| index.of_kind(kind, 0..u64::MAX).last().copied())
     }
 
     fn history(&self, session: &str, from: u64, until: u64) -> Result<History> {
-        self.0.view(session, |view| view.history(from, until))
+        let (from_start, selection, next) = self.0.view(session, |log| {
+            let (from_start, seqs) = log.index.seen.between(from, until);
+            Ok((from_start, log.select(seqs)?, until.min(log.index.next_seq())))
+        })?;
+        let messages = selection.records().map(|record| visible(record?)).collect::<Result<_>>()?;
+        Ok(History { from_start, messages, next })
     }
 
     fn last_message(&self, session: &str, source: &str) -> Result<Option<Message>> {
-        self.0.view(session, |view| view.last_message(source).cloned())
+        let record = self.one(session, |index| index.seen.last_from(source))?;
+        Ok(record.map(visible).transpose()?.map(|visible| visible.message))
+    }
+
+    fn context_tokens(&self, session: &str) -> Result<u64> {
+        self.0.view(session, |log| Ok(log.index.seen.tokens()))
     }
 
     fn fork(&self, session: &str, through: Option<u64>, parent: Option<String>) -> Result<Header> {
-        let mut records = self.0.read(session, 0, |_| true)?;
-        if let Some(through) = through {
-            ensure!(through < records.len() as u64, "the session {session} has no record {through}");
-            records.truncate(through as usize + 1);
-        }
-        let last_edge = records.iter().rfind(|record| [TurnStarted::TYPE, TurnEnded::TYPE].contains(&&*record.kind));
-        if let Some(open) = last_edge.filter(|record| record.kind == TurnStarted::TYPE).map(|record| record.seq) {
-            ensure!(through.is_none(), "a fork cannot end inside the turn that starts at record {open}");
-            records.truncate(open as usize);
-        }
-        self.start(self.0.folder(session)?.header()?.cwd, parent, Some(session), &records)
+        let (seed_length, bytes, noted) = self.0.view(session, |log| {
+            let (index, length) = (&log.index, seed_length(&log.index, through)?);
+            let (prompts, titles) = (index.of_kind(InboxAdded::TYPE, 0..length), index.of_kind(Title::TYPE, 0..length));
+            let noted = log.select(prompts.iter().take(8).chain(titles.last()).copied())?;
+            Ok((length, index.offset(0)..index.offset(length), noted))
+        })?;
+        let source = self.0.folder(session)?;
+        let header = self.new_header(source.header()?.cwd, parent)?;
+        let mut file = File::open(source.log())?;
+        file.seek(SeekFrom::Start(bytes.start))?;
+        let (seed, noted) = (file.take(bytes.end - bytes.start), noted.records().collect::<Result<Vec<_>>>()?);
+        self.start(Header { forked_from: Some(session.into()), seed_length, ..header }, seed, &noted)
     }
 
     fn delete(&self, session: &str) -> Result<()> {
-        self.0.delete(session)?;
-        self.0.announce(&Deleted(session.into()));
+        let delete = |session: String| self.0.delete(&session).map(|()| self.0.announce(&Deleted(session)));
+        delete(session.into())?;
+        let headers = self.list()?.into_iter().map(|summary| summary.header);
+        let delegated = headers.filter(|header| header.ancestors.iter().any(|ancestor| ancestor == session));
+        delegated.filter_map(|header| delete(header.id).err()).for_each(|error| warn!("{error:#}"));
         Ok(())
     }
 }

@@ -1,38 +1,36 @@
-//! Which logs are held, and by how many.
+//! The logs that are held or were lately used. Each has its own lock, so a slow one holds up no other.
 
-use crate::file::{Folder, Position};
-use crate::view::View;
-use crate::writer::Writer;
+use crate::file::Folder;
+use crate::log::Log;
 use parking_lot::{Mutex, MutexGuard};
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Instant;
 use tenon_harness::prelude::*;
-use tenon_harness::record::Record;
 use tenon_harness::session::Appended;
 use tenon_sdk::mode::Emit;
+
+/// How many idle logs keep their index, so that their next turn need not read them again.
+const REMEMBERED: usize = 32;
+
+type Shared = Arc<Mutex<Log>>;
 
 pub struct Store {
     pub root: PathBuf,
     ctx: Context,
-    held: Mutex<HashMap<String, Held>>,
-}
-
-struct Held {
-    writer: Arc<Mutex<Writer>>,
-    holders: usize,
+    logs: Mutex<HashMap<String, (Shared, Instant)>>,
 }
 
 /// Keeps a log open and locked.
 pub struct Hold {
     store: Arc<Store>,
-    session: String,
-    writer: Arc<Mutex<Writer>>,
+    log: Shared,
 }
 
 impl Store {
     pub fn new(ctx: Context, root: PathBuf) -> Self {
-        Self { root, ctx, held: Mutex::default() }
+        Self { root, ctx, logs: Mutex::default() }
     }
 
     pub fn folder(&self, session: &str) -> Result<Folder> {
@@ -48,88 +46,63 @@ impl Store {
         }
     }
 
+    fn log(&self, session: &str) -> Result<Shared> {
+        let mut logs = self.logs.lock();
+        if let Some((log, used)) = logs.get_mut(session) {
+            *used = Instant::now();
+            return Ok(log.clone());
+        }
+        let log = Arc::new(Mutex::new(Log::new(self.folder(session)?)));
+        let idle = logs.iter().filter(|(_, (log, _))| Arc::strong_count(log) == 1);
+        let mut idle = Vec::from_iter(idle.map(|(session, (_, used))| (*used, session.clone())));
+        idle.sort();
+        idle.iter().rev().skip(REMEMBERED).for_each(|(_, session)| drop(logs.remove(session)));
+        logs.insert(session.into(), (log.clone(), Instant::now()));
+        Ok(log)
+    }
+
     pub fn hold(self: &Arc<Self>, session: &str) -> Result<Hold> {
-        let mut all = self.held.lock();
-        let is_new = !all.contains_key(session);
-        if is_new {
-            let writer = Arc::new(Mutex::new(Writer::open(self.folder(session)?)?));
-            all.insert(session.into(), Held { writer, holders: 0 });
-        }
-        let held = all.get_mut(session).context("the log was not opened")?;
-        held.holders += 1;
-        let hold = Hold { store: self.clone(), session: session.into(), writer: held.writer.clone() };
-        drop(all);
-        if is_new {
-            hold.announce_records(hold.writer.lock());
-        }
-        Ok(hold)
+        let log = self.log(session)?;
+        log.lock().hold()?;
+        Ok(Hold { store: self.clone(), log })
     }
 
-    fn writer(&self, session: &str) -> Option<Arc<Mutex<Writer>>> {
-        self.held.lock().get(session).map(|held| held.writer.clone())
-    }
-
-    pub fn view<T>(&self, session: &str, look: impl FnOnce(&View) -> T) -> Result<T> {
-        match self.writer(session) {
-            Some(writer) => Ok(look(&writer.lock().view)),
-            None => Ok(look(&View::load(&self.folder(session)?)?.0)),
-        }
-    }
-
-    pub fn read(&self, session: &str, from: u64, wanted: impl Fn(&str) -> bool) -> Result<Vec<Record>> {
-        let (mut start, mut until, mut records) = (None, u64::MAX, Vec::new());
-        if let Some(writer) = self.writer(session) {
-            let view = &writer.lock().view;
-            let Some(&offset) = view.offsets.get(from as usize) else { return Ok(records) };
-            // A later record may be part of a write that is about to be taken back.
-            (start, until) = (Some(Position { seq: from, offset }), view.next_seq());
-        }
-        let keep = |_, record| {
-            records.push(record);
-            Ok(())
-        };
-        self.folder(session)?.scan(start, |seq, kind| (from..until).contains(&seq) && wanted(kind), keep)?;
-        Ok(records)
+    pub fn view<T>(&self, session: &str, look: impl FnOnce(&Log) -> Result<T>) -> Result<T> {
+        let log = self.log(session)?;
+        let mut log = log.lock();
+        log.refresh()?;
+        look(&log)
     }
 
     pub fn delete(&self, session: &str) -> Result<()> {
-        let (held, folder) = (self.held.lock(), self.folder(session)?);
-        ensure!(!held.contains_key(session), "the session {session} is in use; cancel its turn first");
-        let _lock = folder.lock()?;
-        folder.remove().with_context(|| format!("cannot delete the session {session}"))
+        let log = self.log(session)?;
+        let log = log.lock();
+        ensure!(!log.is_held(), "the session {session} is in use; cancel its turn first");
+        let _lock = log.folder.lock()?;
+        log.folder.remove().with_context(|| format!("cannot delete the session {session}"))?;
+        self.logs.lock().remove(session);
+        Ok(())
     }
 }
 
 impl Hold {
-    pub fn write<T>(&self, change: impl FnOnce(&mut Writer) -> T) -> T {
-        let mut writer = self.writer.lock();
-        let outcome = change(&mut writer);
-        self.announce_records(writer);
+    /// One caller at a time then empties the outbox, unlocked, so that records come in order and listeners can append.
+    pub fn write<T>(&self, change: impl FnOnce(&mut Log) -> T) -> T {
+        let mut log = self.log.lock();
+        let outcome = change(&mut log);
+        if !std::mem::replace(&mut log.is_announcing, true) {
+            while let Some(record) = log.outbox.pop_front() {
+                let appended = Appended { session: log.folder.id.clone(), record };
+                MutexGuard::unlocked(&mut log, || self.store.announce(&appended));
+            }
+            log.is_announcing = false;
+        }
         outcome
-    }
-
-    /// One caller at a time empties the outbox, unlocked, so that records come in order and listeners can append.
-    fn announce_records(&self, mut writer: MutexGuard<'_, Writer>) {
-        if std::mem::replace(&mut writer.is_announcing, true) {
-            return;
-        }
-        while let Some(record) = writer.outbox.pop_front() {
-            let appended = Appended { session: self.session.clone(), record };
-            MutexGuard::unlocked(&mut writer, || self.store.announce(&appended));
-        }
-        writer.is_announcing = false;
     }
 }
 
 impl Drop for Hold {
     fn drop(&mut self) {
-        let mut all = self.store.held.lock();
-        let Some(held) = all.get_mut(&self.session) else { return };
-        held.holders -= 1;
-        if held.holders == 0 {
-            // A reader may keep the writer for a moment longer, and the next holder must find the lock free.
-            self.writer.lock().lock = None;
-            all.remove(&self.session);
-        }
+        self.log.lock().release();
     }
 }

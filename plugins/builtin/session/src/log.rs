@@ -1,0 +1,190 @@
+//! One conversation's log: its index, and its file while it is held.
+
+use crate::file::{self, Folder, Lock, Stamp};
+use crate::index::Index;
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::Write;
+use std::ops::Range;
+use std::sync::Arc;
+use tenon_harness::agent::{Delivery, TurnEnd};
+use tenon_harness::prelude::*;
+use tenon_harness::record::{Draft, InboxAdded, Record};
+
+pub struct Log {
+    pub folder: Folder,
+    pub index: Index,
+    /// Appended, and not yet announced.
+    pub outbox: VecDeque<Record>,
+    pub is_announcing: bool,
+    /// The file that the index was made from. While the log is held, nobody else changes it.
+    indexed: Option<Stamp>,
+    writer: Option<Writer>,
+}
+
+struct Writer {
+    file: Arc<File>,
+    holders: usize,
+    is_synced: bool,
+    /// After a failed sync the system may have dropped what was written, and a second one would not say so.
+    is_broken: bool,
+    _lock: Lock,
+}
+
+/// Some records, which can be read while the log goes on.
+pub struct Selection {
+    file: Arc<File>,
+    spans: Vec<Range<u64>>,
+}
+
+impl Selection {
+    pub fn records(&self) -> impl Iterator<Item = Result<Record>> {
+        file::records_at(&self.file, &self.spans)
+    }
+}
+
+impl Log {
+    pub fn new(folder: Folder) -> Self {
+        let (index, outbox, is_announcing) = Default::default();
+        Self { folder, index, outbox, is_announcing, indexed: None, writer: None }
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.writer.is_some()
+    }
+
+    /// Reads the file again if another process may have changed it.
+    pub fn refresh(&mut self) -> Result<()> {
+        if self.is_held() {
+            return Ok(());
+        }
+        let stamp = self.folder.stamp()?;
+        if self.indexed != Some(stamp) {
+            let add = |index: &mut Index, record: &Record, length| {
+                index.check(record).map(|change| index.apply(record, length, change))
+            };
+            self.index = self.folder.scan(Index::starting_at, add)?;
+            self.indexed = Some(stamp).filter(|stamp| stamp.0 == self.index.end());
+        }
+        Ok(())
+    }
+
+    pub fn select(&self, seqs: impl IntoIterator<Item = u64>) -> Result<Selection> {
+        let file = match &self.writer {
+            Some(writer) => writer.file.clone(),
+            None => {
+                let path = self.folder.log();
+                File::open(&path).with_context(|| format!("cannot read {}", path.display()))?.into()
+            }
+        };
+        Ok(Selection { file, spans: seqs.into_iter().map(|seq| self.index.span(seq)).collect() })
+    }
+
+    /// The first holder locks the log, and repairs what a crash has left.
+    pub fn hold(&mut self) -> Result<()> {
+        if let Some(writer) = &mut self.writer {
+            writer.holders += 1;
+            return Ok(());
+        }
+        let lock = self.folder.lock()?;
+        self.refresh()?;
+        let path = self.folder.log();
+        let file = File::options().read(true).append(true).open(&path);
+        let file = file.with_context(|| format!("cannot write {}", path.display()))?.into();
+        self.writer = Some(Writer { file, holders: 1, is_synced: false, is_broken: false, _lock: lock });
+        self.repair().inspect_err(|_| self.release())
+    }
+
+    pub fn release(&mut self) {
+        let Some(writer) = &mut self.writer else { return };
+        writer.holders -= 1;
+        if writer.holders == 0 {
+            self.indexed = self.folder.stamp().ok().filter(|stamp| stamp.0 == self.index.end() && !writer.is_broken);
+            self.writer = None;
+        }
+    }
+
+    fn repair(&mut self) -> Result<()> {
+        self.drop_tail()?;
+        // Input that was taken and never shown is queued again. It wakes nobody, so that nothing runs by itself.
+        let claimed = self.index.claimed.iter().copied().filter(|seq| *seq < self.index.next_seq());
+        let mut drafts = Vec::new();
+        for record in self.select(claimed)?.records() {
+            if let Some(InboxAdded { message, .. }) = record?.parse()? {
+                drafts.push(Draft::of(&InboxAdded { delivery: Delivery::Inject, message })?);
+            }
+        }
+        drafts.extend(self.index.closing(TurnEnd::Interrupted)?);
+        self.commit(drafts)
+    }
+
+    fn drop_tail(&self) -> Result<()> {
+        if self.folder.stamp()?.0 > self.index.end() {
+            // Windows does not let a handle that appends shorten its file.
+            File::options().write(true).open(self.folder.log())?.set_len(self.index.end())?;
+        }
+        Ok(())
+    }
+
+    fn writer(&mut self) -> Result<&mut Writer> {
+        let writer = self.writer.as_mut().context("the log is not held")?;
+        ensure!(!writer.is_broken, "an earlier write to {} failed", self.folder.log().display());
+        Ok(writer)
+    }
+
+    pub fn append(&mut self, drafts: Vec<Draft>) -> Result<u64> {
+        let replacements = drafts.iter().filter(|draft| draft.replaces.is_some());
+        ensure!(replacements.count() <= 1, "append one replacement at a time");
+        let (time, mut bytes, mut checked) = (file::now(), Vec::with_capacity(512), Vec::new());
+        for (seq, Draft { kind, data, replaces }) in (self.index.next_seq()..).zip(drafts) {
+            let (record, start) = (Record { kind, seq, time, data, replaces }, bytes.len());
+            ensure!(depth(&record.data) <= MAX_DEPTH, "a `{}` may nest {MAX_DEPTH} levels at most", record.kind);
+            let change = self.index.check(&record).with_context(|| format!("that is no valid `{}`", record.kind))?;
+            file::push_line(&mut bytes, &record)?;
+            checked.push((record, (bytes.len() - start) as u64, change));
+        }
+        let writer = self.writer()?;
+        writer.is_synced &= bytes.is_empty();
+        if let Err(error) = (&*writer.file).write_all(&bytes) {
+            self.writer()?.is_broken = self.drop_tail().is_err();
+            bail!("cannot write {}: {error}", self.folder.log().display());
+        }
+        for (record, length, change) in checked {
+            self.folder.note(&record);
+            self.index.apply(&record, length, change);
+            self.outbox.push_back(record);
+        }
+        Ok(self.index.next_seq())
+    }
+
+    pub fn sync(&mut self) -> Result<u64> {
+        let writer = self.writer()?;
+        let synced = if writer.is_synced { Ok(()) } else { writer.file.sync_data() };
+        (writer.is_synced, writer.is_broken) = (synced.is_ok(), synced.is_err());
+        synced.with_context(|| format!("cannot sync {}", self.folder.log().display()))?;
+        Ok(self.index.next_seq())
+    }
+
+    pub fn end_turn(&mut self, end: TurnEnd) -> Result<()> {
+        self.commit(self.index.closing(end)?)
+    }
+
+    fn commit(&mut self, drafts: Vec<Draft>) -> Result<()> {
+        if !drafts.is_empty() {
+            self.append(drafts)?;
+            self.sync()?;
+        }
+        Ok(())
+    }
+}
+
+/// JSON readers refuse much more than this, so a deeper record could be written and never read.
+const MAX_DEPTH: usize = 120;
+
+fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
+}
