@@ -54,6 +54,11 @@ impl Call {
     pub fn conclude_turn(&self) {
         self.returned.lock().unwrap_or_else(PoisonError::into_inner).concludes_turn = true;
     }
+
+    /// If the body fails, gives its error `code` in place of `TOOL_FAILED`.
+    pub fn fail_as(&self, code: &str) {
+        self.returned.lock().unwrap_or_else(PoisonError::into_inner).failure = Some((code.into(), String::new()));
+    }
 }
 
 fn schema_of<T: JsonSchema>(settings: SchemaSettings) -> Value {
@@ -79,9 +84,14 @@ impl<A: DeserializeOwned + JsonSchema + Send + 'static, R: Serialize + JsonSchem
     {
         let execute = Callback::new_async(async move |call: ToolCall| {
             let (args, returned) = (A::deserialize(&call.arguments)?, Arc::<Mutex<Returned>>::default());
-            let value = serde_json::to_value(body(args, Call { call, returned: returned.clone() }).await?)?;
-            let mut returned = returned.lock().unwrap_or_else(PoisonError::into_inner);
-            Ok(Returned { value, ..std::mem::take(&mut returned) })
+            let outcome = body(args, Call { call, returned: returned.clone() }).await;
+            let mut returned = std::mem::take(&mut *returned.lock().unwrap_or_else(PoisonError::into_inner));
+            match (outcome, returned.failure.take()) {
+                (Ok(value), _) => returned.value = serde_json::to_value(value)?,
+                (Err(error), Some((code, _))) => returned.failure = Some((code, format!("{error:#}"))),
+                (Err(error), None) => return Err(error),
+            }
+            Ok(returned)
         });
         let mut parameters = schema_of::<A>(SchemaSettings::draft2020_12());
         let description = parameters.as_object_mut().and_then(|schema| schema.remove("description"));
@@ -91,6 +101,7 @@ impl<A: DeserializeOwned + JsonSchema + Send + 'static, R: Serialize + JsonSchem
             output: Some(schema_of::<R>(SchemaSettings::draft2020_12().for_serialize()).to_string()),
             timeout_ms: None,
             never_spills: false,
+            describe: None,
             plan: None,
             execute,
             present: None,

@@ -1,22 +1,36 @@
 //! The tool pipeline. To write a tool, see [`Tool`].
 //!
-//! A call's arguments are validated; then come [`PreExecute`], approval, [`Guard`], [`Execute`], [`PostExecute`] and
-//! [`Finished`].
+//! A call's arguments are validated; then come [`Prepare`], [`PreExecute`], approval, [`Guard`], [`Execute`],
+//! [`PostExecute`] and [`Finished`].
+
+mod card;
+mod events;
+
+pub use card::{Card, Diff};
+pub use events::*;
 
 use crate::agent::Agent;
 use crate::message::{Message, RequestedCall};
 use crate::tool::Tool;
 use serde_json::Value;
-use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 use tenon_sdk::Service;
 use tenon_sdk::prelude::*;
 
+/// The tool through which, in Code Mode, the model calls the others.
+pub const RUN_CODE: &str = "run_code";
+
 /// Lists and runs tools.
 #[tenon_sdk::service(name = "tools", rebindable)]
 pub trait ToolsService {
-    /// The tools that `agent` sees, or the global ones, by name.
+    /// The tools that are offered to `agent`, or the global ones, by name.
     fn list(&self, agent: Option<Agent>) -> Result<Vec<ToolSpec>>;
+    /// The names of those, and of the tools that it can only call from inside [`RUN_CODE`].
+    fn names(&self, agent: Option<Agent>) -> Result<Vec<String>>;
+    /// The global tools with the schemas of their values, by name.
+    fn declarations(&self) -> Result<Vec<Declaration>>;
+    /// The global tools, once those that were [on their way](Discover) have come.
+    async fn discover(&self) -> Result<Vec<ToolSpec>>;
     /// Runs calls through the pipeline, at once where their tools allow it, and gives their results in order. For an
     /// agent they are logged, as made by the call `parent` if given. It fails only if the log does.
     async fn execute(
@@ -75,6 +89,9 @@ pub struct ToolEntry {
     /// Whether its text reaches the model whole, however long.
     #[serde(default)]
     pub never_spills: bool,
+    /// For [`RUN_CODE`]: makes the rest of its description from the tools that it can call.
+    #[serde(default)]
+    pub describe: Option<Callback<Vec<Declaration>, String>>,
     /// Looks at arguments that fit the schema. An error makes them invalid.
     pub plan: Option<Callback<Value, Plan>>,
     /// The body.
@@ -99,6 +116,8 @@ pub struct Plan {
 pub struct Returned {
     /// Its one value.
     pub value: Value,
+    /// In place of a value, an error's code and message.
+    pub failure: Option<(String, String)>,
     /// See [`ToolResult::context`].
     pub context: Vec<Message>,
     /// See [`ToolResult::concludes_turn`].
@@ -126,6 +145,15 @@ pub struct ToolSpec {
     pub description: String,
     /// The text of its arguments' JSON Schema, which is sent byte for byte.
     pub parameters: String,
+}
+
+/// What a program needs to know of a tool.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Declaration {
+    /// What the model is told.
+    pub spec: ToolSpec,
+    /// The text of its value's JSON Schema.
+    pub output: Option<String>,
 }
 
 /// Which global tools an agent sees.
@@ -178,107 +206,4 @@ impl ToolResult {
     pub fn error(code: &str, message: impl std::fmt::Display) -> Self {
         Self { text: format!("Error: {message:#}"), error: Some(code.into()), ..Self::default() }
     }
-}
-
-/// How a front end should show a call or its result.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(tag = "card", rename_all = "kebab-case", rename_all_fields = "camelCase")]
-pub enum Card {
-    /// A title and some text.
-    Generic {
-        /// One line.
-        title: String,
-        /// `read`, `edit`, `delete`, `move`, `search`, `execute` or `fetch`, for an icon.
-        kind: Option<String>,
-        /// The body.
-        content: Option<String>,
-    },
-    /// A command.
-    Terminal {
-        /// The command line.
-        title: String,
-        /// What it is for.
-        description: Option<String>,
-        /// Where it runs.
-        cwd: Option<PathBuf>,
-        /// What it printed.
-        output: Option<String>,
-        /// Its exit code.
-        exit_code: Option<i32>,
-        /// The signal that ended it.
-        signal: Option<String>,
-    },
-    /// Changes to files.
-    Diff {
-        /// One line.
-        title: String,
-        /// The changes.
-        diffs: Vec<Diff>,
-    },
-}
-
-impl Card {
-    /// A generic card with only a title.
-    pub fn titled(title: impl Into<String>) -> Self {
-        Self::Generic { title: title.into(), kind: None, content: None }
-    }
-}
-
-/// A change to one file.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Diff {
-    /// The file.
-    pub path: PathBuf,
-    /// The text before; nothing for a new file.
-    pub old_text: Option<String>,
-    /// The text after.
-    pub new_text: String,
-}
-
-/// May this call run? By default it may.
-#[derive(Serialize, Deserialize, Event)]
-#[event(name = "tools/pre-execute", waterfall = Decision)]
-pub struct PreExecute(pub ToolCall);
-
-/// The answer to [`PreExecute`].
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Decision {
-    /// It may.
-    Allow,
-    /// It may not, for this reason.
-    Deny(String),
-    /// It may if the user, who is shown this reason, approves.
-    Ask(String),
-}
-
-/// The last check, after any approval. A reason is a refusal that nothing overrides.
-#[derive(Serialize, Deserialize, Event)]
-#[event(name = "tools/guard", bail = String)]
-pub struct Guard(pub ToolCall);
-
-/// Wraps the body, to time, cache or stand in for it. The body gets the approved arguments, whatever is passed on.
-#[derive(Serialize, Deserialize, Event)]
-#[event(name = "tools/execute", waterfall = ToolResult)]
-pub struct Execute(pub ToolCall);
-
-/// A call has run or was denied. Listeners can change its result; a new `value` is validated and presented again.
-#[derive(Serialize, Deserialize, Event)]
-#[event(name = "tools/post-execute", waterfall = ToolResult)]
-pub struct PostExecute {
-    /// The call.
-    pub call: ToolCall,
-    /// Its result so far.
-    pub result: ToolResult,
-}
-
-/// A call has its final result.
-#[derive(Serialize, Deserialize, Event)]
-#[event(name = "tools/result")]
-pub struct Finished {
-    /// The call. Arguments that were no JSON are a string.
-    pub call: ToolCall,
-    /// The result.
-    pub result: ToolResult,
 }

@@ -1,27 +1,31 @@
 //! One step's calls on their way through the pipeline. Only bodies overlap; gates and the log keep the model's order.
 
-use crate::{Catalogue, Pipeline, body, outgoing};
+use crate::catalogue::{self, Catalogue};
+use crate::gates::Passage;
+use crate::{Pipeline, body, outgoing};
 use futures_util::stream::FuturesOrdered;
 use std::sync::Arc;
-use tenon_harness::approval::{ApprovalRequest, Verdict};
 use tenon_harness::message::RequestedCall;
 use tenon_harness::paths;
 use tenon_harness::prelude::*;
 use tenon_harness::record::{Draft, ToolAnswered, ToolCalled, UserMessage};
-use tenon_harness::tools::{Execute, Finished, Guard, Plan, Returned, ToolEntry};
+use tenon_harness::tools::{Discover, Execute, Finished, Plan, RUN_CODE, Returned, ToolEntry};
 use tenon_sdk::Found;
-use tenon_sdk::tokio::sync::{Mutex, Semaphore};
+use tenon_sdk::futures_lite::future;
+use tenon_sdk::tokio::sync::{Mutex, RwLock, Semaphore};
 
-type Tool = Arc<Found<ToolEntry>>;
+pub type Tool = Arc<Found<ToolEntry>>;
 
 pub struct Batch<'a> {
-    pipeline: &'a Pipeline,
+    pub pipeline: &'a Pipeline,
     agent: Option<Agent>,
     parent: Option<String>,
-    events: Context,
+    pub events: Context,
     /// Both of these serve those that wait in the order in which they came.
     slots: Semaphore,
     gate: Mutex<()>,
+    /// A rewrite can make a call unsafe beside others after its group has been formed.
+    bodies: RwLock<()>,
 }
 
 struct Planned {
@@ -36,27 +40,32 @@ impl<'a> Batch<'a> {
     pub fn new(pipeline: &'a Pipeline, agent: Option<Agent>, parent: Option<String>) -> Result<Self> {
         let events = Agent::view(agent.as_ref(), &pipeline.ctx)?;
         let slots = Semaphore::new(pipeline.settings.max_parallel_tool_calls.get().into());
-        Ok(Self { pipeline, agent, parent, events, slots, gate: Mutex::new(()) })
+        Ok(Self { pipeline, agent, parent, events, slots, gate: Mutex::new(()), bodies: RwLock::new(()) })
     }
 
-    fn log(&self) -> Result<Option<(&Sessions, &str)>> {
+    pub fn log(&self) -> Result<Option<(&Sessions, &str)>> {
         let Some(agent) = &self.agent else { return Ok(None) };
         Ok(Some((self.pipeline.sessions.get().context("an agent's calls need `sessions`")?, &agent.session)))
     }
 
     pub async fn run(&self, calls: Vec<RequestedCall>) -> Result<Vec<ToolResult>> {
-        let catalogue = Catalogue::seen_from(&self.events)?;
-        let planned = Vec::from_iter(calls.into_iter().map(|call| self.plan(&catalogue, call)));
-        drop(catalogue);
+        let mut planned = Vec::new();
+        for call in calls {
+            planned.push(self.plan(call).await?);
+        }
         let mut results = Vec::new();
         for group in Vec::from_iter(planned.chunk_by(|one, next| one.plan.parallel && next.plan.parallel)) {
+            if !results.is_empty() {
+                // A cancel that a listener of the last group asked for takes effect before the next body starts.
+                future::yield_now().await;
+            }
             let mut running = FuturesOrdered::new();
             for planned in group {
                 running.push_back(self.start(planned));
             }
             for planned in group {
-                let result = running.next().await.context("a call was lost")??;
-                results.push(self.finish(planned, result).await?);
+                let (passage, result) = running.next().await.context("a call was lost")??;
+                results.push(self.finish(planned, passage, result).await?);
             }
         }
         let context = Vec::from_iter(results.iter().flat_map(|result| result.context.clone()));
@@ -67,32 +76,51 @@ impl<'a> Batch<'a> {
         Ok(results)
     }
 
-    fn plan(&self, catalogue: &Catalogue, RequestedCall { id, name, arguments: written }: RequestedCall) -> Planned {
+    async fn find(&self, name: &str) -> Result<Result<Found<ToolEntry>, ToolResult>> {
+        let mode = self.pipeline.settings.mode;
+        let get = || Catalogue::seen_from(&self.events, mode).map(|catalogue| catalogue.get(name));
+        let mut found = get()?;
+        if matches!(found, Ok(None)) {
+            if let Err(error) = self.events.parallel(&Discover { name: Some(name.into()) }).await {
+                warn!("{error:#}");
+            }
+            found = get()?;
+        }
+        let misplaced = |advice: String| Err(ToolResult::error("UNKNOWN_TOOL", advice));
+        Ok(match found {
+            Ok(Some(_)) if self.parent.is_some() && name == RUN_CODE => {
+                misplaced(format!("`{RUN_CODE}` cannot be called from inside a call"))
+            }
+            Ok(Some(_)) if self.parent.is_none() && !mode.offers(name, self.agent.as_ref()) => {
+                misplaced(format!("`{name}` can only be called from inside `{RUN_CODE}`"))
+            }
+            Ok(Some(tool)) => Ok(tool),
+            Ok(None) => {
+                Err(catalogue::unknown(name, &self.pipeline.listings.of(self.agent.as_ref()).unwrap_or_default()))
+            }
+            Err(error) => Err(ToolResult::error("TOOL_FAILED", error)),
+        })
+    }
+
+    async fn plan(&self, RequestedCall { id, name, arguments: written }: RequestedCall) -> Result<Planned> {
         let parsed = match written.trim() {
             "" | "null" => Ok(json!({})),
             text => serde_json::from_str::<Value>(text),
         };
-        let invalid = |cause: String| ToolResult::error("INVALID_ARGS", format!("invalid arguments: {cause}"));
-        let broken = |error: Error| ToolResult::error("TOOL_FAILED", error);
         let mut plan = Plan::default();
-        let mut check = || -> Result<Tool, Box<ToolResult>> {
-            let tool = catalogue.get(&name).map_err(broken)?.ok_or_else(|| catalogue.unknown(&name))?;
-            let arguments = parsed.as_ref().map_err(|error| invalid(format!("they are not JSON: {error}")))?;
-            if let Some(violations) = self.pipeline.schemas.violations(&tool.parameters, arguments).map_err(broken)? {
-                return Err(invalid(violations).into());
-            }
-            if let Some(planner) = &tool.plan {
-                plan = planner.call(arguments.clone()).map_err(|error| invalid(format!("{error:#}")))?;
-            }
+        let tool = self.find(&name).await?.map_err(Box::new).and_then(|tool| {
+            let arguments = parsed.as_ref().map_err(|error| {
+                ToolResult::error("INVALID_ARGS", format!("invalid arguments: they are not JSON: {error}"))
+            })?;
+            plan = self.validate(&tool, arguments, "")?;
             Ok(Arc::new(tool))
-        };
-        let tool = check();
+        });
         let arguments = parsed.unwrap_or_else(|_| written.as_str().into());
         let call = ToolCall { id, name, arguments, agent: self.agent.clone(), parent: self.parent.clone() };
-        Planned { call, written, plan, tool }
+        Ok(Planned { call, written, plan, tool })
     }
 
-    async fn start(&self, Planned { call, written, plan, tool }: &Planned) -> Result<ToolResult> {
+    async fn start(&self, Planned { call, written, plan, tool }: &Planned) -> Result<(Passage, ToolResult)> {
         let _slot = self.slots.acquire().await?;
         let gate = self.gate.lock().await;
         let log = self.log()?;
@@ -101,41 +129,20 @@ impl<'a> Batch<'a> {
             let called = ToolCalled { call_id, name, arguments: written.clone(), parent, card: plan.card.clone() };
             sessions.log(session, &called)?;
         }
+        let mut passage = Passage { call: call.clone(), parallel: plan.parallel, context: Vec::new() };
         let tool = match tool {
             Ok(tool) => tool,
-            Err(result) => return Ok(ToolResult::clone(result)),
+            Err(result) => return Ok((passage, ToolResult::clone(result))),
         };
-        if let Some(refusal) = self.refusal(call).await.unwrap_or_else(|error| Some(failed_listener(error))) {
-            return Ok(refusal);
+        if let Some(refusal) = self.refusal(tool, &mut passage).await.unwrap_or_else(|it| Some(failed_listener(it))) {
+            return Ok((passage, refusal));
         }
+        let _beside = if passage.parallel { Some(self.bodies.read().await) } else { None };
+        let _alone = if passage.parallel { None } else { Some(self.bodies.write().await) };
         log.map(|(sessions, session)| sessions.sync(session)).transpose()?;
         drop(gate);
-        Ok(self.execute(tool.clone(), call).await.unwrap_or_else(failed_listener))
-    }
-
-    async fn refusal(&self, call: &ToolCall) -> Result<Option<ToolResult>> {
-        let denied = |reason: String| Some(ToolResult::error("DENIED", reason));
-        match self.events.waterfall(&PreExecute(call.clone()), async |_| Ok(Decision::Allow)).await? {
-            Decision::Allow => {}
-            Decision::Deny(reason) => return Ok(denied(reason)),
-            Decision::Ask(reason) => {
-                let request = ApprovalRequest { call: call.clone(), reason: reason.clone() };
-                let verdict = match self.pipeline.approval.get() {
-                    Some(approval) => approval.request(request).await?,
-                    None => Verdict::Unavailable,
-                };
-                let outcome = match verdict {
-                    Verdict::AllowedOnce | Verdict::AllowedForSession => None,
-                    Verdict::Rejected => Some("it was refused"),
-                    Verdict::Cancelled => Some("the question was withdrawn"),
-                    Verdict::Unavailable => Some("there is nobody to ask"),
-                };
-                if let Some(outcome) = outcome {
-                    return Ok(denied(format!("the call needs approval ({reason}), and {outcome}")));
-                }
-            }
-        }
-        Ok(self.events.bail(&Guard(call.clone()))?.and_then(denied))
+        let result = self.execute(tool.clone(), &passage.call).await.unwrap_or_else(failed_listener);
+        Ok((passage, result))
     }
 
     async fn execute(&self, tool: Tool, call: &ToolCall) -> Result<ToolResult> {
@@ -156,10 +163,22 @@ impl<'a> Batch<'a> {
             return Ok(after);
         }
         let ToolResult { value, context, concludes_turn, .. } = after;
-        Ok(body::present(&self.pipeline.schemas, tool, &call.arguments, Returned { value, context, concludes_turn }))
+        Ok(body::present(
+            &self.pipeline.schemas,
+            tool,
+            &call.arguments,
+            Returned { value, failure: None, context, concludes_turn },
+        ))
     }
 
-    async fn finish(&self, Planned { call, tool, .. }: &Planned, mut result: ToolResult) -> Result<ToolResult> {
+    async fn finish(
+        &self,
+        Planned { tool, .. }: &Planned,
+        passage: Passage,
+        mut result: ToolResult,
+    ) -> Result<ToolResult> {
+        let call = &passage.call;
+        result.context.splice(..0, passage.context);
         if let Ok(tool) = tool {
             result = self.review(tool, call, result).await.unwrap_or_else(failed_listener);
         }

@@ -33,7 +33,10 @@ pub async fn run(tool: Arc<Found<ToolEntry>>, call: ToolCall, limit_ms: Option<u
 
 /// Checks a value against the tool's output schema, and makes its text, meta and card.
 pub fn present(schemas: &Schemas, tool: &ToolEntry, arguments: &Value, returned: Returned) -> ToolResult {
-    let Returned { value, context, concludes_turn } = returned;
+    let Returned { value, failure, context, concludes_turn } = returned;
+    if let Some((code, message)) = failure {
+        return ToolResult { context, concludes_turn, ..ToolResult::error(&code, message) };
+    }
     let presented = || {
         if let Some(schema) = &tool.output
             && let Some(violations) = schemas.violations(schema, &value)?

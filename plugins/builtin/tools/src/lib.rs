@@ -2,21 +2,26 @@
 
 mod batch;
 mod body;
+mod catalogue;
+mod gates;
+mod listings;
 mod outgoing;
 mod schema;
 
 use batch::Batch;
+use catalogue::Mode;
+use listings::Listings;
 use std::num::{NonZeroU16, NonZeroU64};
 use tenon_harness::approval::Approval;
 use tenon_harness::message::RequestedCall;
 use tenon_harness::prelude::*;
-use tenon_harness::tool::is_tool_name;
-use tenon_harness::tools::{Restriction, ToolEntry, ToolSpec, ToolsService};
-use tenon_sdk::{Entries, Found};
+use tenon_harness::tools::{Declaration, Discover, ToolSpec, ToolsService};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 struct Settings {
+    /// Whether the model calls tools itself (`native`), from inside `run_code` (`code`), or as it likes (`both`).
+    mode: Mode,
     /// How many bodies of one step may run at once.
     max_parallel_tool_calls: NonZeroU16,
     /// The time limit of a tool that sets none itself; by default there is none.
@@ -27,7 +32,12 @@ struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { max_parallel_tool_calls: const { NonZeroU16::new(10).unwrap() }, timeout_ms: None, spill_bytes: 50_000 }
+        Self {
+            mode: Mode::Native,
+            max_parallel_tool_calls: const { NonZeroU16::new(10).unwrap() },
+            timeout_ms: None,
+            spill_bytes: 50_000,
+        }
     }
 }
 
@@ -39,8 +49,10 @@ fn apply(
     credentials: Optional<Credentials>,
     Config(settings): Config<Settings>,
 ) -> Result<()> {
-    let schemas = schema::Schemas::default();
-    Tools::provide(&ctx, Pipeline { ctx: ctx.clone(), sessions, approval, credentials, settings, schemas }).map(drop)
+    listings::announce_changes(&ctx)?;
+    let (schemas, listings) = (schema::Schemas::default(), Listings::new(&ctx, settings.mode)?);
+    Tools::provide(&ctx, Pipeline { ctx: ctx.clone(), sessions, approval, credentials, settings, schemas, listings })
+        .map(drop)
 }
 
 struct Pipeline {
@@ -50,11 +62,27 @@ struct Pipeline {
     credentials: Optional<Credentials>,
     settings: Settings,
     schemas: schema::Schemas,
+    listings: Listings,
 }
 
 impl ToolsService for Pipeline {
     fn list(&self, agent: Option<Agent>) -> Result<Vec<ToolSpec>> {
-        Catalogue::seen_from(&Agent::view(agent.as_ref(), &self.ctx)?)?.list()
+        let listing = self.listings.of(agent.as_ref())?;
+        let offered = listing.iter().filter(|tool| self.settings.mode.offers(&tool.spec.name, agent.as_ref()));
+        Ok(offered.map(|tool| tool.spec.clone()).collect())
+    }
+
+    fn names(&self, agent: Option<Agent>) -> Result<Vec<String>> {
+        Ok(self.listings.of(agent.as_ref())?.iter().map(|tool| tool.spec.name.clone()).collect())
+    }
+
+    fn declarations(&self) -> Result<Vec<Declaration>> {
+        Ok(self.listings.of(None)?.to_vec())
+    }
+
+    async fn discover(&self) -> Result<Vec<ToolSpec>> {
+        Agent::view(None, &self.ctx)?.parallel(&Discover { name: None }).await?;
+        self.list(None)
     }
 
     async fn execute(
@@ -64,49 +92,5 @@ impl ToolsService for Pipeline {
         parent: Option<String>,
     ) -> Result<Vec<ToolResult>> {
         Batch::new(self, agent, parent)?.run(calls).await
-    }
-}
-
-/// The tools that one agent sees.
-struct Catalogue {
-    tools: Registry<ToolEntry>,
-    restrictions: Entries<Restriction>,
-}
-
-impl Catalogue {
-    fn seen_from(view: &Context) -> Result<Self> {
-        Ok(Self { tools: view.registry()?, restrictions: view.registry()?.entries()? })
-    }
-
-    /// A restriction hides what comes from further out than its own scope.
-    fn shows(&self, tool: &Found<ToolEntry>) -> bool {
-        let permits = |restriction: &Found<Restriction>| {
-            let is_allowed = restriction.allow.as_ref().is_none_or(|allow| allow.contains(&tool.key));
-            tool.tag.len() >= restriction.tag.len().max(1) || (is_allowed && !restriction.deny.contains(&tool.key))
-        };
-        is_tool_name(&tool.key) && self.restrictions.iter().all(permits)
-    }
-
-    fn get(&self, name: &str) -> Result<Option<Found<ToolEntry>>> {
-        Ok(self.tools.get(name)?.filter(|tool| self.shows(tool)))
-    }
-
-    fn list(&self) -> Result<Vec<ToolSpec>> {
-        let spec = |Found { key: name, value: ToolEntry { description, parameters, .. }, .. }| ToolSpec {
-            name,
-            description,
-            parameters,
-        };
-        let mut specs = Vec::from_iter(self.tools.entries()?.into_iter().filter(|tool| self.shows(tool)).map(spec));
-        specs.sort_by(|a, b| a.name.cmp(&b.name));
-        Ok(specs)
-    }
-
-    fn unknown(&self, name: &str) -> ToolResult {
-        let known = self.list().unwrap_or_default();
-        let likeness = |tool: &ToolSpec| (strsim::jaro_winkler(&name.to_lowercase(), &tool.name) * 100.0) as u32;
-        let nearest = known.iter().filter(|tool| likeness(tool) >= 80).max_by_key(|tool| likeness(tool));
-        let hint = nearest.map(|tool| format!("; did you mean `{}`?", tool.name)).unwrap_or_default();
-        ToolResult::error("UNKNOWN_TOOL", format!("there is no tool `{name}`{hint}"))
     }
 }

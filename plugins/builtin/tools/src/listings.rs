@@ -1,0 +1,89 @@
+//! Each agent's list of tools, kept until a tool or a restriction changes.
+
+use crate::catalogue::{Catalogue, Mode};
+use parking_lot::Mutex;
+use std::collections::HashMap;
+use std::sync::Arc;
+use tenon_harness::prelude::*;
+use tenon_harness::tools::{Declaration, RUN_CODE, Restriction, ToolEntry, ToolsChanged};
+use tenon_sdk::futures_lite::future;
+
+/// The lists of agents that are long gone are forgotten when there are this many.
+const REMEMBERED: usize = 4096;
+
+pub struct Listings {
+    ctx: Context,
+    mode: Mode,
+    tools: Registry<ToolEntry>,
+    restrictions: Registry<Restriction>,
+    known: Mutex<Known>,
+}
+
+/// It holds no entry, which would keep a swapped tool's library from retiring.
+#[derive(Default)]
+struct Known {
+    versions: [u64; 2],
+    by_session: HashMap<String, Arc<[Declaration]>>,
+    /// Most agents see the same tools, and share one list.
+    latest: Arc<[Declaration]>,
+}
+
+impl Listings {
+    pub fn new(ctx: &Context, mode: Mode) -> Result<Self> {
+        Ok(Self {
+            ctx: ctx.clone(),
+            mode,
+            tools: ctx.registry()?,
+            restrictions: ctx.registry()?,
+            known: <_>::default(),
+        })
+    }
+
+    pub fn of(&self, agent: Option<&Agent>) -> Result<Arc<[Declaration]>> {
+        let session = agent.map_or("", |agent| &agent.session);
+        let remembered = {
+            let known = self.known.lock();
+            known.by_session.get(session).map(|listing| (listing.clone(), known.versions))
+        };
+        if let Some((listing, [tools, restrictions])) = remembered
+            && is_at(&self.tools, tools)
+            && is_at(&self.restrictions, restrictions)
+        {
+            return Ok(listing);
+        }
+        let (listing, versions) = Catalogue::seen_from(&Agent::view(agent, &self.ctx)?, self.mode)?.list()?;
+        ensure!(
+            self.mode == Mode::Native || agent.is_none() || listing.iter().any(|tool| tool.spec.name == RUN_CODE),
+            "the `mode` of `tools` needs the tool `{RUN_CODE}`; enable the row `code-mode`"
+        );
+        let mut known = self.known.lock();
+        if known.versions != versions || known.by_session.len() >= REMEMBERED {
+            known.by_session.clear();
+            known.versions = versions;
+        }
+        if *known.latest != listing {
+            known.latest = listing.into();
+        }
+        let listing = known.latest.clone();
+        known.by_session.insert(session.into(), listing.clone());
+        Ok(listing)
+    }
+}
+
+fn is_at<T: Entry>(registry: &Registry<T>, version: u64) -> bool {
+    tenon_sdk::block_on(future::poll_once(registry.changed(version))).is_none()
+}
+
+pub fn announce_changes(ctx: &Context) -> Result<()> {
+    let (events, tools) = (ctx.clone(), ctx.registry::<ToolEntry>()?);
+    let mut version = tools.entries()?.version();
+    ctx.spawn(async move {
+        loop {
+            version = tools.changed(version).await?;
+            if let Err(error) = events.emit(&ToolsChanged) {
+                warn!("{error:#}");
+            }
+        }
+    })
+    .map(drop)
+}
