@@ -7,3 +7,4 @@ pub mod library;
 pub mod outgoing;
 pub mod plain;
 pub mod runtime;
+mod spare;

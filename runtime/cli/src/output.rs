@@ -1,5 +1,7 @@
 //! Results go to stdout, and everything else to stderr. Neither panics when its reader has gone.
 
+pub use tenon_compose::did_you_mean;
+
 use std::fmt::{self, Display};
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -59,9 +61,4 @@ pub fn table<const N: usize>(rows: &[[String; N]]) -> Vec<String> {
         cells.trim_end().to_owned()
     };
     rows.iter().map(line).collect()
-}
-
-/// The end of a message about a word that is none of `known`.
-pub fn did_you_mean<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    tenon_compose::suggest(word, known).map(|near| format!("; did you mean `{near}`?")).unwrap_or_default()
 }

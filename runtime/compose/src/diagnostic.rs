@@ -100,20 +100,7 @@ impl fmt::Display for Diagnostic {
 
 impl std::error::Error for Diagnostic {}
 
-/// The candidate that `word` is most likely a misspelling of. Their order does not matter.
-pub fn suggest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let word = word.to_lowercase();
-    let tolerance = (word.chars().count() / 3).clamp(1, 3);
-    candidates
-        .into_iter()
-        .filter(|candidate| candidate.len().abs_diff(word.len()) <= tolerance * 4)
-        .map(|candidate| (strsim::osa_distance(&word, &candidate.to_lowercase()), candidate))
-        .filter(|(distance, _)| *distance <= tolerance)
-        .min()
-        .map(|(_, candidate)| candidate)
-}
-
 /// A label that adds a suggestion to `problem`, if there is one.
-pub(crate) fn did_you_mean(problem: &str, suggestion: Option<&str>) -> String {
+pub(crate) fn suggesting(problem: &str, suggestion: Option<&str>) -> String {
     suggestion.map_or_else(|| problem.to_owned(), |word| format!("{problem}; did you mean `{word}`?"))
 }

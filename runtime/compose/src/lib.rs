@@ -40,11 +40,12 @@ mod yaml;
 
 pub use compose::{Inputs, Library, compose};
 pub use config::{Config, Location};
-pub use diagnostic::{Diagnostic, Severity, suggest};
+pub use diagnostic::{Diagnostic, Severity};
 pub use error::{Error, ErrorKind};
 pub use expression::{Environment, ServiceFields};
 pub use layer::{Layer, LayerKind, Reader};
 pub use name::Source;
 pub use position::Position;
 pub use row::Row;
+pub use tenon_suggest::did_you_mean;
 pub use tree::Tree;

@@ -3,9 +3,10 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use crate::diagnostic::{did_you_mean, suggest};
+use crate::diagnostic::suggesting;
 use crate::error::{Error, Result};
 use crate::node::Node;
+use tenon_suggest::nearest;
 
 const GROUP: &str = "cordis:group";
 const INCLUDE: &str = "cordis:include";
@@ -53,7 +54,7 @@ impl Name {
             }
             name if is_path(name) => Source::Path(resolve_path(node, "`name`", user_home)?),
             name if name.contains(':') => {
-                let label = did_you_mean("neither a plugin's name nor a path", suggest(name, [GROUP, INCLUDE]));
+                let label = suggesting("neither a plugin's name nor a path", nearest(name, [GROUP, INCLUDE]));
                 return Err(Error::at(&node.position, format!("unknown name `{name}`"), label));
             }
             name => Source::Plugin(plugin_name(name).to_owned()),

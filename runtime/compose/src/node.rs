@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::Position;
-use crate::diagnostic::{did_you_mean, suggest};
+use crate::diagnostic::suggesting;
 use crate::error::{Error, Result};
+use tenon_suggest::nearest;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Node {
@@ -84,7 +85,7 @@ impl Node {
             _ => match self.position.text().trim_matches(['"', '\'']).to_lowercase().as_str() {
                 "true" | "yes" | "y" | "on" | "1" => Some("true"),
                 "false" | "no" | "n" | "off" | "0" => Some("false"),
-                word => suggest(word, ["true", "false"]),
+                word => nearest(word, ["true", "false"]),
             },
         };
         Err(self.mismatch(what, "`true` or `false`", meant))
@@ -121,7 +122,7 @@ impl Node {
             Value::List(_) => "found a list",
             Value::Map(_) => "found a mapping",
         };
-        Error::at(&self.position, format!("{what} must be {expected}"), did_you_mean(found, meant))
+        Error::at(&self.position, format!("{what} must be {expected}"), suggesting(found, meant))
     }
 
     /// JSON Merge Patch (RFC 7396): mappings merge, null removes a key, and anything else replaces.

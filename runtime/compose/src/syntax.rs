@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
-use crate::diagnostic::{did_you_mean, suggest};
+use crate::diagnostic::suggesting;
 use crate::error::{Error, Result};
 use crate::layer::Session;
 use crate::name::{Name, default_id, resolve_path};
 use crate::node::{Node, Value};
 use crate::{Position, Source};
+use tenon_suggest::nearest;
 
 const ROW_KEYS: &[&str] = &["id", "name", "config", "disabled", "inject", "group", "isolate", "optional", "process"];
 const PATCH_KEYS: &[&str] =
@@ -229,9 +230,9 @@ fn check_keys(node: &Node, what: &str, known: &[&str]) -> Result<()> {
         key if PATCH_KEYS.contains(&key) && known != INCLUDE_KEYS => {
             ("not allowed beside `insert`".into(), Some("indent it under an inserted row, or give it its own patch"))
         }
-        key => match suggest(key, known.iter().copied()) {
+        key => match nearest(key, known.iter().copied()) {
             None if known.contains(&"config") => ("unknown key".into(), Some("a plugin's settings go under `config`")),
-            suggestion => (did_you_mean("unknown key", suggestion), None),
+            suggestion => (suggesting("unknown key", suggestion), None),
         },
     };
     let error = Error::at(&field.key, format!("{what} cannot have the key `{key}`"), label);

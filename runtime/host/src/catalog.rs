@@ -1,5 +1,6 @@
 //! The library files on disk, and which of them is the best build of each plugin.
 
+pub(crate) mod parallel;
 mod trust;
 
 use crate::mapper::{Mapper, load_failure};
@@ -7,6 +8,7 @@ use parking_lot::Mutex;
 use semver::Version;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
 use tenon_abi::manifest::Manifest;
 use tenon_bridge::ForeignPlugin;
@@ -117,7 +119,8 @@ pub(crate) enum Origin {
 pub(crate) struct Catalog {
     files: BTreeMap<PathBuf, (Origin, Arc<Build>)>,
     holding: Vec<Arc<Build>>,
-    held_bytes: usize,
+    /// Since the bytes were last released.
+    read_bytes: AtomicUsize,
 }
 
 impl Catalog {
@@ -133,49 +136,53 @@ impl Catalog {
         self.files.get(path).map(|(origin, _)| *origin)
     }
 
-    /// Reads a file again. One that has just gone is left as it was, since its removal is reported later.
-    pub fn read(&mut self, path: &Path, origin: Origin, trust: &Trust) {
-        let known = self.get(path);
-        let build = match trust.read_unverified(path).map(|file| (trust.verify(&file), file)) {
-            // What it says is believed only so far that its row fails by name, and its waterfalls stay closed.
-            Ok((Err(refusal), file)) => {
-                let mut build = Build::broken(path, known.map(Arc::as_ref).filter(|known| !known.is_claim), refusal);
-                build.is_claim = build.manifest.is_none();
-                build.manifest.get_or_insert_with(|| file.manifest().clone());
-                build.helpers = helper_paths(&file);
-                Arc::new(build)
-            }
-            Ok((Ok(()), file)) => {
-                let known = known.cloned();
-                let build = self.sound(file);
-                known.iter().filter(|known| known.is_same_code(&build)).for_each(|known| build.share_image_of(known));
-                build
-            }
-            Err((Some(ErrorKind::Missing), _)) if known.is_some() || origin == Origin::Folder => return,
-            Err((kind, failure)) => {
-                let build = Arc::new(Build::broken(path, known.map(Arc::as_ref), failure));
-                if kind == Some(ErrorKind::NotPlugin) {
-                    self.read_users_of(path, trust);
+    /// Reads files again. One that has just gone is left as it was, since its removal is reported later.
+    pub fn read(&mut self, files: &[(PathBuf, Origin)], trust: &Trust) {
+        let readings = parallel::map(files, |(path, _)| self.examine(path, trust));
+        for ((path, origin), reading) in files.iter().zip(readings) {
+            let known = self.get(path).cloned();
+            let build = match reading {
+                Ok(build) => Arc::new(build),
+                Err((Some(ErrorKind::Missing), _)) if known.is_some() || *origin == Origin::Folder => continue,
+                Err((kind, failure)) => {
+                    if kind == Some(ErrorKind::NotPlugin) {
+                        self.read_users_of(path, trust);
+                    }
+                    Arc::new(Build::broken(path, known.as_deref(), failure))
                 }
-                build
+            };
+            known.iter().filter(|known| known.is_same_code(&build)).for_each(|known| build.share_image_of(known));
+            if build.file.lock().is_some() {
+                self.holding.push(build.clone());
             }
-        };
-        self.files.insert(path.to_owned(), (origin, build));
+            self.files.insert(path.clone(), (*origin, build));
+        }
+    }
+
+    fn examine(&self, path: &Path, trust: &Trust) -> Result<Build, (Option<ErrorKind>, Failure)> {
+        let file = trust.read_unverified(path)?;
+        let Err(refusal) = trust.verify(&file) else { return Ok(self.sound(file)) };
+        // What it says is believed only so far that its row fails by name, and its waterfalls stay closed.
+        let mut build = Build::broken(path, self.get(path).map(Arc::as_ref).filter(|known| !known.is_claim), refusal);
+        build.is_claim = build.manifest.is_none();
+        build.manifest.get_or_insert_with(|| file.manifest().clone());
+        build.helpers = helper_paths(&file);
+        Ok(build)
     }
 
     /// A library that is no plugin may be the helper that its neighbours have been missing.
     fn read_users_of(&mut self, helper: &Path, trust: &Trust) {
         for user in tenon_loader::plugins_needing(helper) {
             if let Some(origin) = self.origin(&user) {
-                self.read(&user, origin, trust);
+                self.read(&[(user, origin)], trust);
             }
         }
     }
 
-    fn sound(&mut self, file: LibraryFile) -> Arc<Build> {
-        let keep = self.holding.is_empty() || self.held_bytes + file.bytes().len() <= HELD_BYTES;
-        self.held_bytes += if keep { file.bytes().len() } else { 0 };
-        let build = Arc::new(Build {
+    fn sound(&self, file: LibraryFile) -> Build {
+        let read_before = self.read_bytes.fetch_add(file.bytes().len(), Ordering::Relaxed);
+        let keep = read_before == 0 || read_before + file.bytes().len() <= HELD_BYTES;
+        Build {
             path: file.path().to_owned(),
             manifest: Some(file.manifest().clone()),
             patch: file.embedded().patch.map(Arc::from),
@@ -186,9 +193,7 @@ impl Catalog {
             helpers: helper_paths(&file),
             file: Mutex::new(keep.then_some(file)),
             mapped: Mutex::default(),
-        });
-        self.holding.extend(keep.then(|| build.clone()));
-        build
+        }
     }
 
     pub fn remove(&mut self, path: &Path) {
@@ -203,7 +208,7 @@ impl Catalog {
     /// Lets go of the bytes of files that were read and not mapped.
     pub fn release_bytes(&mut self) {
         self.holding.drain(..).for_each(|build| *build.file.lock() = None);
-        self.held_bytes = 0;
+        *self.read_bytes.get_mut() = 0;
     }
 
     /// The builds of each plugin, best first. Two of one version with different bytes count as one broken build.

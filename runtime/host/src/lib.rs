@@ -43,7 +43,7 @@ pub use event::{BootError, Event, Problem, Summary};
 pub use mount::{Edit, Library, Mount};
 pub use preview::RowInfo;
 pub use runtime::Runtime;
-pub use status::{MappedLibrary, PluginStatus, Status};
+pub use status::{MappedLibrary, PluginStatus, Recent, Status};
 pub use tenon_kernel::{Deadlines, EffectStatus, Failure, FiberState, FiberStatus, Stage, Wait};
 pub use tenon_loader::PublicKey;
 pub use tenon_process::{ChildProgram, serve_if_child};

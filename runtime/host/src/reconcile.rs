@@ -96,11 +96,15 @@ impl Reconciler {
         self.noticed = Some(Instant::now());
         // The first reading only finds the files to watch, so that no edit can fall between reading and watching.
         drop(self.wants.read_layers());
-        let found = watch(self.targets());
+        let first = self.targets();
+        let found = watch(first.clone());
         self.wants.read_all(&found);
         let composed = self.wants.read_layers().and_then(|layers| self.wants.compose_after(&self.composition, layers));
         self.composition = composed.map_err(|error| Problem::of_configuration(error.into()))?;
-        watch(self.targets());
+        let all = self.targets();
+        if all != first {
+            watch(all);
+        }
         self.load_libraries(false);
         let fatal = self.fatal_problems();
         if !fatal.is_empty() {
@@ -111,9 +115,8 @@ impl Reconciler {
 
     pub fn note(&mut self, changes: &[tenon_loader::Change]) {
         self.noticed.get_or_insert_with(Instant::now);
-        let mut edited = false;
+        let edited = self.wants.note(changes);
         for change in changes {
-            edited |= self.wants.note(change);
             // A file that is written again is answered again, also if it is wrong in the same way.
             let file = change.path().display().to_string();
             self.announced.retain(|text| !text.contains(&file));
@@ -207,7 +210,7 @@ impl Reconciler {
             return true;
         }
         let removals = removes.iter().map(|id| Change::Remove(id.as_str().into()));
-        let changes = puts.iter().map(|wanted| Change::Put(self.maker.row(wanted))).chain(removals).collect();
+        let changes = self.maker.rows(&puts).into_iter().map(Change::Put).chain(removals).collect();
         let mut report = self.kernel.apply(Batch { changes, atomic });
         let mut puts: BTreeMap<String, Wanted> =
             puts.into_iter().map(|wanted| (wanted.row.id.clone(), wanted)).collect();

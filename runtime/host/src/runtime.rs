@@ -1,10 +1,14 @@
 //! The running runtime.
 
+mod errands;
+
 use crate::catalog::Trust;
 use crate::mapper::{self, Mapper};
 use crate::mount::Mounted;
 use crate::reconcile::{Overview, Reconciler, Wrap, summarise};
+use crate::status::Recent;
 use crate::{BootError, Builder, Deadlines, Edit, Event, Failure, Library, Mount, Problem, Stage, Status, Summary};
+use errands::Errands;
 use parking_lot::Mutex;
 use std::collections::VecDeque;
 use std::path::Path;
@@ -25,11 +29,8 @@ const RECENT: usize = 32;
 pub struct Runtime {
     shared: Arc<Shared>,
     context: Context,
-    /// Runs what must not run on the thread that asks for it, in order.
     clerk: Option<std::thread::JoinHandle<()>>,
 }
-
-type Errand = Box<dyn FnOnce(&Shared) + Send>;
 
 struct Shared {
     reconciler: Mutex<Reconciler>,
@@ -41,7 +42,7 @@ struct Shared {
     manual: bool,
     /// In manual mode, whether a commit has anything to do.
     due: AtomicBool,
-    errands: mpsc::Sender<Option<Errand>>,
+    errands: Errands<Self>,
     /// Apart from the reconciler, so that a status never waits for a swap.
     news: Mutex<News>,
     on_status_change: Option<Box<dyn Fn() + Send + Sync>>,
@@ -50,7 +51,7 @@ struct Shared {
 #[derive(Default)]
 struct News {
     overview: Overview,
-    recent: VecDeque<Event>,
+    recent: VecDeque<Recent>,
     subscribers: Vec<mpsc::Sender<Event>>,
 }
 
@@ -68,11 +69,11 @@ impl Runtime {
         let no_start = |cause: &dyn std::fmt::Display| {
             Problem::about("the runtime did not start", None, None, &Failure::new(Stage::Load, format!("{cause:#}")))
         };
-        let (errands, inbox) = mpsc::channel::<Option<Errand>>();
+        let (errands, clerk) = Errands::new();
         let notices = errands.clone();
         let observer = move |notice| {
             let at = Instant::now();
-            drop(notices.send(Some(Box::new(move |shared: &Shared| shared.hear(notice, at)))));
+            notices.send(move |shared: &Shared| shared.hear(notice, at));
         };
         let kernel = Arc::new(Kernel::start(options.deadlines, observer).map_err(|error| no_start(&error))?);
         let context = mapper::host_context(kernel.root())
@@ -98,7 +99,7 @@ impl Runtime {
         });
 
         let employer = shared.clone();
-        let serve = move || inbox.iter().map_while(|errand| errand).for_each(|errand| errand(&employer));
+        let serve = move || clerk.serve(&employer);
         let clerk =
             std::thread::Builder::new().name("tenon-clerk".into()).spawn(serve).map_err(|error| no_start(&error))?;
         let runtime = Self { shared, context, clerk: Some(clerk) };
@@ -198,12 +199,10 @@ impl Runtime {
     pub fn settle(&self, timeout: Duration) -> bool {
         let deadline = Instant::now() + timeout;
         let left = || deadline.saturating_duration_since(Instant::now());
-        let (done, caught_up) = mpsc::channel();
         let Some(reconciler) = self.shared.reconciler.try_lock_until(deadline) else { return false };
         drop(reconciler);
         self.shared.kernel.settle(left())
-            && self.shared.errands.send(Some(Box::new(move |_| _ = done.send(())))).is_ok()
-            && caught_up.recv_timeout(left()).is_ok()
+            && self.shared.errands.catch_up(left())
             && self.shared.mapper.loader.wait_idle(left())
     }
 
@@ -241,7 +240,7 @@ impl Runtime {
         if !tenon_bridge::is_inside_call() {
             return Some(work(&self.shared));
         }
-        drop(self.shared.errands.send(Some(Box::new(|shared| drop(work(shared))))));
+        self.shared.errands.send(|shared| drop(work(shared)));
         None
     }
 
@@ -317,7 +316,7 @@ impl Shared {
             news.overview = overview;
         }
         news.subscribers.retain(|subscriber| events.iter().all(|event| subscriber.send(event.clone()).is_ok()));
-        news.recent.extend(events.iter().cloned());
+        news.recent.extend(events.iter().map(Recent::now));
         let excess = news.recent.len().saturating_sub(RECENT);
         news.recent.drain(..excess);
         drop(news);
@@ -415,7 +414,7 @@ impl Shared {
 impl Drop for Runtime {
     fn drop(&mut self) {
         let cleared = self.now_or_later(Shared::clear).is_some();
-        drop(self.shared.errands.send(None));
+        self.shared.errands.dismiss_clerk();
         if let Some(clerk) = self.clerk.take().filter(|_| cleared) {
             drop(clerk.join());
         }

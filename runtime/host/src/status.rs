@@ -24,7 +24,25 @@ pub struct Status {
     /// Libraries that no active plugin runs, and that are not unmapped.
     pub still_mapped: Vec<MappedLibrary>,
     /// The last events, oldest first.
-    pub recent: Vec<Event>,
+    pub recent: Vec<Recent>,
+}
+
+/// An event and its time.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Recent {
+    /// Milliseconds since 1970.
+    pub at: u64,
+    /// What happened.
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+impl Recent {
+    pub(crate) fn now(event: &Event) -> Self {
+        let at = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
+        Self { at, event: event.clone() }
+    }
 }
 
 /// One instance of a plugin.
@@ -66,7 +84,7 @@ impl Status {
         self.plugins.iter().find(|plugin| plugin.id == id)
     }
 
-    pub(crate) fn gather(kernel: &Kernel, mapper: &Mapper, overview: &Overview, recent: Vec<Event>) -> Self {
+    pub(crate) fn gather(kernel: &Kernel, mapper: &Mapper, overview: &Overview, recent: Vec<Recent>) -> Self {
         let fibers = kernel.status();
         let unwanted = mapper.in_use().into_iter().filter_map(|(name, build)| {
             let mut users = fibers.iter().filter(|fiber| fiber.name == name && fiber.build == build).peekable();

@@ -187,18 +187,22 @@ impl Wants {
         }
     }
 
-    /// Takes note of a change, and says whether it was to a configuration file.
-    pub fn note(&mut self, change: &Change) -> bool {
-        match (change, self.origin(change.path())) {
-            (Change::Changed(_), None) => return true,
-            (Change::Removed(path), None) => {
-                self.present.remove(path);
-                return true;
+    /// Takes note of changes, and says whether one was to a configuration file.
+    pub fn note(&mut self, changes: &[Change]) -> bool {
+        let (mut edited, mut libraries) = (false, Vec::new());
+        for change in changes {
+            match (change, self.origin(change.path())) {
+                (Change::Changed(_), None) => edited = true,
+                (Change::Removed(path), None) => {
+                    self.present.remove(path);
+                    edited = true;
+                }
+                (Change::Changed(path), Some(origin)) => libraries.push((path.clone(), origin)),
+                (Change::Removed(path), Some(_)) => self.catalog.remove(path),
             }
-            (Change::Changed(path), Some(origin)) => self.catalog.read(path, origin, &self.options.trust),
-            (Change::Removed(path), Some(_)) => self.catalog.remove(path),
         }
-        false
+        self.catalog.read(&libraries, &self.options.trust);
+        edited
     }
 
     /// Holds those of the `serving` builds that have a successor with another bundled patch, and are not removed.
@@ -345,7 +349,8 @@ impl Wants {
         }
         let file = self.crates.get(path).cloned().unwrap_or_else(|| Ok(path.to_owned()))?;
         if self.catalog.get(&file).is_none() {
-            self.catalog.read(&file, self.origin(&file).unwrap_or(Origin::Row), &self.options.trust);
+            let origin = self.origin(&file).unwrap_or(Origin::Row);
+            self.catalog.read(&[(file.clone(), origin)], &self.options.trust);
         }
         Ok(file)
     }
@@ -387,10 +392,11 @@ impl Wants {
     pub fn read_all(&mut self, found: &[PathBuf]) {
         let paths: BTreeSet<PathBuf> =
             found.iter().chain(&self.options.libraries).chain(self.catalog.paths()).cloned().collect();
-        for path in paths {
+        let changes = paths.into_iter().map(|path| {
             let gone = found.binary_search(&path).is_err() && self.catalog.get(&path).is_some() && !path.exists();
-            self.note(&if gone { Change::Removed(path) } else { Change::Changed(path) });
-        }
+            if gone { Change::Removed(path) } else { Change::Changed(path) }
+        });
+        self.note(&Vec::from_iter(changes));
     }
 }
 

@@ -4,10 +4,12 @@ use crate::binding::{Cache, WeakList};
 use crate::state::{Place, Record, State};
 use crate::{Contract, Fault, FaultKind, Fiber, FiberState, Handle, Realms, Value};
 use event_listener::Event;
+use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
@@ -22,18 +24,33 @@ pub enum Kind {
     Registry,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, Eq, PartialOrd, Ord)]
 pub(crate) struct Key {
     pub kind: Kind,
     pub name: Arc<str>,
     /// Only services have realms.
     pub realm: Option<Arc<str>>,
+    /// Of all the above: a swap looks each key up many times.
+    hash: u64,
+}
+
+impl PartialEq for Key {
+    fn eq(&self, other: &Self) -> bool {
+        self.hash == other.hash && self.kind == other.kind && self.name == other.name && self.realm == other.realm
+    }
+}
+
+impl Hash for Key {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(self.hash);
+    }
 }
 
 impl Key {
     pub fn new(kind: Kind, name: &str, realms: &Realms) -> Self {
-        let realm = realms.get(name).filter(|_| kind == Kind::Service).map(|realm| realm.as_str().into());
-        Self { kind, name: name.into(), realm }
+        let realm: Option<Arc<str>> =
+            realms.get(name).filter(|_| kind == Kind::Service).map(|realm| realm.as_str().into());
+        Self { hash: FxBuildHasher.hash_one((kind, name, &realm)), kind, name: name.into(), realm }
     }
 
     pub fn service(name: &str, realms: &Realms) -> Self {
@@ -41,7 +58,7 @@ impl Key {
     }
 
     pub fn event(name: &str) -> Self {
-        Self { kind: Kind::Event, name: name.into(), realm: None }
+        Self::new(Kind::Event, name, &Realms::new())
     }
 
     pub fn is_service(&self) -> bool {
@@ -271,11 +288,11 @@ impl State {
         }
     }
 
-    /// The collections that a fiber has entries in or declares.
-    pub fn keys_of(&self, uid: u64) -> BTreeSet<Key> {
+    /// The collections that a fiber has entries in or declares, some more than once.
+    pub fn keys_of(&self, uid: u64) -> impl Iterator<Item = &Key> {
         let record = self.record(uid);
         let declared = record.spec.iter().flat_map(|spec| &spec.declares);
-        record.entries.values().map(|entry| &entry.collection).chain(declared).cloned().collect()
+        record.entries.values().map(|entry| &entry.collection).chain(declared)
     }
 
     /// The names of the services that are provided or declared, for suggestions.

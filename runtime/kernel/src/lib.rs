@@ -23,7 +23,6 @@ mod report;
 mod retire;
 mod state;
 mod status;
-mod suggest;
 mod swap;
 
 pub use binding::{Binding, Cache, Nesting, Snapshot};
@@ -40,4 +39,4 @@ pub use kernel::{Deadlines, Kernel, Notice};
 pub use plugin::{Config, Failure, Manifest, Plugin, Realms, Row, Service, Stage, shared_realm};
 pub use report::{Batch, Change, Report, RowReport, Verdict};
 pub use status::{EffectStatus, FiberStatus, Wait};
-pub use suggest::{did_you_mean, nearest};
+pub use tenon_suggest::{did_you_mean, nearest};

@@ -14,7 +14,7 @@ use crate::{Deadlines, Failure, Fiber, FiberState, Handle, Notice};
 use event_listener::Event;
 use parking_lot::{Mutex, MutexGuard};
 use rustc_hash::FxHashMap;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
@@ -37,7 +37,7 @@ pub(crate) struct State {
     pub fibers: FxHashMap<u64, Record>,
     /// The live fiber of each row.
     pub rows: BTreeMap<Arc<str>, u64>,
-    pub collections: HashMap<Key, Collection>,
+    pub collections: FxHashMap<Key, Collection>,
     pub effects: FxHashMap<u64, Node>,
     /// Fibers that have left the tree and are not yet disposed, by id.
     pub retiring: BTreeSet<(Arc<str>, u64)>,

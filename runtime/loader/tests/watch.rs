@@ -226,3 +226,37 @@ fn polling_finds_the_same_changes() {
     fs::remove_file(scratch.path("p/sub/a.so")).unwrap();
     watched.expect(Removed(scratch.path("p/sub/a.so")));
 }
+
+#[test]
+fn notices_a_folder_that_is_made_again_while_it_is_held_open() {
+    let scratch = Scratch::new();
+    fs::create_dir_all(scratch.path("home/plugins")).unwrap();
+    let targets = Targets { folders: vec![scratch.path("home/plugins")], files: vec![scratch.path("home/rows.yml")] };
+    let watched = Watched::new(targets);
+    let _held = ["home", "home/plugins"].map(|folder| File::open(scratch.path(folder)).unwrap());
+    fs::remove_dir_all(scratch.path("home")).unwrap();
+    watched.expect_silence();
+    fs::create_dir_all(scratch.path("home/plugins")).unwrap();
+    watched.expect(Changed(move_in(&scratch, "home/plugins/a.so", "x")));
+}
+
+#[test]
+fn the_system_sends_nothing_for_writes_above_the_home() {
+    use std::os::unix::fs::MetadataExt;
+    const MODIFY_CLOSE_CREATE_DELETE: u32 = 0x2 | 0x8 | 0x100 | 0x200;
+    let scratch = Scratch::new();
+    fs::create_dir_all(scratch.path("user/home/plugins")).unwrap();
+    let (folders, files) = (vec![scratch.path("user/home/plugins")], vec![scratch.path("user/home/rows.yml")]);
+    let _watched = Watched::new(Targets { folders, files });
+    let hears_writes_in = |folder: &str| {
+        let inode = format!(" ino:{:x} ", fs::metadata(scratch.path(folder)).unwrap().ino());
+        let infos =
+            fs::read_dir("/proc/self/fdinfo").unwrap().filter_map(|it| fs::read_to_string(it.ok()?.path()).ok());
+        let infos = String::from_iter(infos);
+        let mask = |line: &str| u32::from_str_radix(line.split_once(" mask:")?.1.split(' ').next()?, 16).ok();
+        let masks = Vec::from_iter(infos.lines().filter(|line| line.contains(&inode)).filter_map(mask));
+        assert!(!masks.is_empty(), "{folder} is not watched at all");
+        masks.iter().any(|mask| mask & MODIFY_CLOSE_CREATE_DELETE != 0)
+    };
+    assert_eq!(["user", "user/home", "user/home/plugins"].map(hears_writes_in), [false, true, true]);
+}

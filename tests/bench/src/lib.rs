@@ -13,6 +13,14 @@ pub struct Order {
     pub urgent: bool,
 }
 
+impl Order {
+    /// One of the usual size.
+    #[inline]
+    pub fn numbered(id: u64) -> Self {
+        Self { id, item: "mortise chisel".into(), quantity: 3, price: 24.5, urgent: true }
+    }
+}
+
 /// What is called.
 #[tenon_sdk::service(name = "work")]
 pub trait WorkService {
@@ -22,6 +30,8 @@ pub trait WorkService {
     fn length(&self, data: &[u8]) -> usize;
     /// The order's id.
     async fn place(&self, order: Order) -> u64;
+    /// The numbers below `end`.
+    fn count_to(&self, end: u64) -> Result<Stream<u64>>;
     /// The number that this build was stamped with.
     fn build(&self) -> u64;
 }

@@ -1,7 +1,9 @@
 //! Times the `tenon` binary as its users drive it, beside each row's floor and peer.
 //!
-//! `cargo bench --profile release -p tenon-cli [-- GROUP…]`. `--quick` does a fraction of the work, to prove that it
+//! `tests/bench/run [GROUP…]` runs it. `--quick` does a fraction of the work, to prove that it
 //! runs. `TENON_BIN` names another binary to time.
+
+mod dsh;
 
 use std::path::PathBuf;
 use tenon_tests::table::{Group, Table};
@@ -21,5 +23,8 @@ macro_rules! groups {
 groups!(agent, bridges, conversations, develop, tools, web);
 
 fn main() -> anyhow::Result<()> {
+    if std::env::args().any(|argument| argument == agent::floor::FLAG) {
+        return agent::floor::run();
+    }
     Table::run(GROUPS)
 }

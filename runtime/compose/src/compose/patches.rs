@@ -1,7 +1,7 @@
 //! Applying one patch, and deciding what a patch that matches nothing means.
 
 use super::{Claim, Composer, Scope};
-use crate::diagnostic::{did_you_mean, suggest};
+use crate::diagnostic::suggesting;
 use crate::error::{Error, ErrorKind, Result};
 use crate::layer::Session;
 use crate::name::Name;
@@ -9,6 +9,7 @@ use crate::node::{Node, Value};
 use crate::syntax::{Patch, Syntax, check_group_flag};
 use crate::tree::ROOT;
 use crate::{Diagnostic, LayerKind, Position, Source};
+use tenon_suggest::nearest;
 
 /// Each search for a near miss reads every id, so only this many home patches get one.
 const MOST_TYPO_SEARCHES: usize = 32;
@@ -94,7 +95,7 @@ impl Composer<'_> {
         if is_shared && self.inputs.in_other_profile.is_none() {
             self.typo_searches += 1;
             if let Some(meant) = (self.typo_searches <= MOST_TYPO_SEARCHES).then(|| self.meant(&id, scope)).flatten() {
-                let label = did_you_mean("skipped in this profile", Some(meant));
+                let label = suggesting("skipped in this profile", Some(meant));
                 self.tree.warnings.push(Diagnostic::warning(headline).at(id_at, label));
             }
             return Ok(());
@@ -106,7 +107,7 @@ impl Composer<'_> {
                 .push(warning.note("the next start will fail unless this patch is removed or `optional`"));
             return Ok(());
         }
-        let error = Error::at(id_at, headline, did_you_mean("unknown id", self.meant(&id, scope)));
+        let error = Error::at(id_at, headline, suggesting("unknown id", self.meant(&id, scope)));
         let remedy = match patch.guard {
             Some(_) => "to add a row, list it under `- insert:`",
             None => "a patch sees only rows added before it; mark it `optional: true` if its row may be absent",
@@ -127,7 +128,7 @@ impl Composer<'_> {
                 || matches!(&slot.name, Name::Source(Source::Plugin(plugin)) if plugin == word)
                 || id.strip_suffix(word).is_some_and(|outer| outer.ends_with(':'))
         });
-        exact.map(|(id, _)| id).min().or_else(|| suggest(word, rows().map(|(id, _)| id)))
+        exact.map(|(id, _)| id).min().or_else(|| nearest(word, rows().map(|(id, _)| id)))
     }
 }
 

@@ -1,6 +1,6 @@
 //! A wanted row as the kernel's row. This is where code gets mapped.
 
-use crate::catalog::{Build, Trust};
+use crate::catalog::{Build, Trust, parallel};
 use crate::mapper::{self, Mapper};
 use crate::wanted::{Code, Wanted, Wants};
 use serde_json::Value;
@@ -54,10 +54,28 @@ impl RowMaker {
         }
     }
 
+    /// Maps the libraries of all the rows at once.
+    pub fn rows(&mut self, all: &[Wanted]) -> Vec<Row> {
+        let builds = Vec::from_iter(all.iter().filter_map(Self::build_to_map));
+        let (mapper, trust) = (&self.mapper, &self.trust);
+        let mut mapped = parallel::map(&builds, |build| build.plugin(mapper, trust)).into_iter();
+        all.iter().map(|wanted| self.row(wanted, Self::build_to_map(wanted).and_then(|_| mapped.next()))).collect()
+    }
+
+    fn build_to_map(wanted: &Wanted) -> Option<&Build> {
+        match &wanted.code {
+            Code::File(build) if !wanted.row.process => Some(build),
+            _ => None,
+        }
+    }
+
     /// A row that cannot be made is still a row: it fails its check, and so closes the waterfalls that it declares.
-    pub fn row(&mut self, wanted: &Wanted) -> Row {
+    fn row(&mut self, wanted: &Wanted, mapped: Option<Result<Arc<ForeignPlugin>, Failure>>) -> Row {
         let settings = &wanted.row;
-        let made = self.config(settings).and_then(|config| Ok((self.plugin(wanted)?, config)));
+        let made = self.config(settings).and_then(|config| match mapped {
+            Some(mapped) => Ok((mapped? as Arc<dyn Plugin>, config)),
+            None => Ok((self.unmapped_plugin(wanted)?, config)),
+        });
         let (plugin, config) =
             made.unwrap_or_else(|failure| (Broken::standing_for(wanted, failure), Config::Json("null".into())));
         let row = Row {
@@ -70,16 +88,15 @@ impl RowMaker {
         self.wrap.iter().fold(row, |row, wrap| wrap(row))
     }
 
-    fn plugin(&mut self, wanted: &Wanted) -> Result<Arc<dyn Plugin>, Failure> {
+    fn unmapped_plugin(&mut self, wanted: &Wanted) -> Result<Arc<dyn Plugin>, Failure> {
         Ok(match &wanted.code {
             Code::Linked(_) if wanted.row.process => {
                 let cause =
                     "only a library can run in a child process, and it is linked into the host; remove `process`";
                 return Err(Failure::new(Stage::Load, cause));
             }
-            Code::File(build) if wanted.row.process => self.isolated(build)?,
+            Code::File(build) => self.isolated(build)?,
             Code::Linked(plugin) => self.linked(*plugin)?,
-            Code::File(build) => build.plugin(&self.mapper, &self.trust)?,
             Code::Missing(cause) => return Err(Failure::new(Stage::Read, cause.clone())),
         })
     }

@@ -6,6 +6,7 @@ use crate::collection::View;
 use crate::effect::Runner;
 use crate::state::{Place, Record, State};
 use crate::{Fiber, FiberState, Report, RowReport, Verdict};
+use rustc_hash::FxHashSet;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
@@ -16,8 +17,8 @@ impl Transaction<'_> {
         let shared = self.shared;
         let mut state = shared.lock();
         self.describe(&state, report);
-        let keys: BTreeSet<_> =
-            self.leaving.keys().chain(self.staged.keys()).flat_map(|uid| state.keys_of(*uid)).collect();
+        let keys: FxHashSet<_> =
+            self.leaving.keys().chain(self.staged.keys()).flat_map(|uid| state.keys_of(*uid)).cloned().collect();
         let old_services: Vec<_> = self.leaving.keys().flat_map(|uid| state.record(*uid).services()).cloned().collect();
 
         self.settle_states(&mut state);

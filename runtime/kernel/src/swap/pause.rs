@@ -156,8 +156,8 @@ impl State {
         for key in fibers
             .iter()
             .filter(|uid| self.record(**uid).is_published())
-            .flat_map(|uid| self.keys_of(*uid))
-            .collect::<Vec<_>>()
+            .flat_map(|uid| self.keys_of(*uid).cloned())
+            .collect::<BTreeSet<_>>()
         {
             // Also wakes whoever holds a registry's entries while waiting for them to change.
             self.publish(&key);
@@ -191,7 +191,7 @@ impl State {
         let Some(record) = self.fibers.get_mut(&uid) else { return };
         record.watchers = if watching { record.watchers + 1 } else { record.watchers - 1 };
         record.sync_flags();
-        self.keys_of(uid).iter().for_each(|key| self.invalidate(key));
+        BTreeSet::from_iter(self.keys_of(uid).cloned()).iter().for_each(|key| self.invalidate(key));
     }
 }
 

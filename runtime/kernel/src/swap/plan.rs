@@ -5,7 +5,8 @@ use crate::collection::{Key, View};
 use crate::plugin::Spec;
 use crate::state::{Place, Record, State};
 use crate::{Failure, Fiber, FiberState, Service, Stage};
-use std::collections::{BTreeSet, HashSet};
+use rustc_hash::FxHashSet;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 /// What one transaction is asked to do.
@@ -73,7 +74,7 @@ impl Transaction<'_> {
         }
         self.depart(state, seeds);
 
-        let replaced: HashSet<&Arc<str>> = changes.puts.iter().map(|spec| &spec.row.id).collect();
+        let replaced: FxHashSet<&Arc<str>> = changes.puts.iter().map(|spec| &spec.row.id).collect();
         let restarts = self.leaving.iter().filter(|(uid, cause)| {
             let record = state.record(**uid);
             let goes_with_parent = record.parent().is_some_and(|parent| self.leaving.contains_key(&parent));
@@ -95,7 +96,7 @@ impl Transaction<'_> {
 
     /// Marks the seeds as leaving, and with them their children and the consumers that cannot follow to a successor.
     pub fn depart(&mut self, state: &mut State, mut pending: Vec<(u64, Cause)>) {
-        let redeclared: HashSet<&Key> = self.changes.puts.iter().flat_map(|spec| &spec.declares).collect();
+        let redeclared: FxHashSet<&Key> = self.changes.puts.iter().flat_map(|spec| &spec.declares).collect();
         while let Some((uid, cause)) = pending.pop() {
             let Some(record) = state.fibers.get(&uid).filter(|record| record.is_published()) else { continue };
             let known = self.leaving.get(&uid).copied();

@@ -43,8 +43,10 @@ impl Transaction<'_> {
         loop {
             let in_scope =
                 |uid: u64| below.is_none_or(|ancestor| state.lineage(uid).any(|record| record.fiber.uid == ancestor));
-            let turn = self.ready.iter().find(|turn| in_scope(turn.2))?.clone();
-            self.ready.remove(&turn);
+            let turn = match below {
+                None => self.ready.pop_first()?,
+                Some(_) => self.ready.take(&self.ready.iter().find(|turn| in_scope(turn.2))?.clone())?,
+            };
             let Some(record) = state.fibers.get(&turn.2).filter(|_| self.staged.contains_key(&turn.2)) else {
                 continue;
             };

@@ -5,7 +5,8 @@ use super::start::Turn;
 use crate::collection::{Key, View};
 use crate::state::{Place, Record, Shared, State};
 use crate::{Failure, Fiber, FiberState, Notice, Report, Stage, Verdict};
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use rustc_hash::FxHashMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 pub(super) struct Transaction<'a> {
@@ -13,11 +14,11 @@ pub(super) struct Transaction<'a> {
     pub changes: &'a Changes,
     pub leaving: BTreeMap<u64, Cause>,
     /// The leaving fibers by id.
-    pub predecessors: HashMap<Arc<str>, u64>,
+    pub predecessors: FxHashMap<Arc<str>, u64>,
     pub staged: BTreeMap<u64, Successor>,
     pub ready: BTreeSet<Turn>,
     /// What the paused fibers handed over, by id.
-    pub states: HashMap<Arc<str>, Arc<[u8]>>,
+    pub states: FxHashMap<Arc<str>, Arc<[u8]>>,
     /// The leaving fibers that were stopped first, and the state that each had.
     pub stopped: BTreeMap<u64, FiberState>,
 }

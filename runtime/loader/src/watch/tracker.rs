@@ -64,6 +64,9 @@ impl Tracker {
         for (path, file) in self.files.iter_mut().filter(|(path, _)| !before.covers(path)) {
             let look = Look::at(path, &mut self.subscriptions);
             file.reported = look.fingerprint().filter(|_| look.has_writer() != Some(true));
+            if file.reported.is_some() {
+                (file.places, file.look_at) = (look.places(), None);
+            }
         }
         self.files.iter().filter(|(_, file)| file.reported.is_some()).map(|(path, _)| path.clone()).collect()
     }

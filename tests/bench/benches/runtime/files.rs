@@ -18,7 +18,9 @@ type Build = unsafe extern "C" fn() -> u64;
 pub fn run(table: &mut Table) -> Result<()> {
     let provider = small_library("provider");
     // In this order, since the peer and plain `dlclose` leave libraries mapped, which slows every later `dlopen`.
-    start(table)?;
+    start(table, 200, Some(2.0))?;
+    start(table, 1000, None)?;
+    huge(table, &provider)?;
     swap(table, &provider)?;
     growth(table, &provider)
 }
@@ -66,23 +68,38 @@ fn open_copy(from: &Path, to: &Path) -> Result<libloading::Library> {
     Ok(unsafe { libloading::Library::new(to) }?)
 }
 
-fn swap(table: &Table, provider: &Library) -> Result<()> {
-    const REST: Duration = Duration::from_millis(10);
+/// Debug information is never mapped, so padding stands for it.
+fn huge(table: &Table, provider: &Library) -> Result<()> {
+    let padding = (0..table.scale(200 << 20)).map(|index| index as u8);
+    let huge = Library::from_bytes(provider.bytes().iter().copied().chain(padding).collect());
+    let (time, floor) = (time_swap(table, &huge, 5)?, time_floor(table, &huge, 5)?);
+    let work = format!("A {} MiB library is renamed into place → it answers", huge.bytes().len() >> 20);
+    table.row(&work, time, &[Versus::new("copy and `dlopen`", floor)]);
+    Ok(())
+}
+
+const REST: Duration = Duration::from_millis(10);
+
+fn time_swap(table: &Table, provider: &Library, samples: u64) -> Result<f64> {
     let mut builds = Builds::new(provider)?;
     let runtime = Runtime::builder().folder(&builds.folder).strict().start()?;
     let (work, events) = (runtime.get::<Work>()?, runtime.events());
-    let time = table.median(101, || {
+    table.median(samples, || {
         builds.time_next(REST, || events.recv_timeout(PATIENCE).map_err(Into::into).and_then(|_| work.build()))
-    })?;
-    drop(runtime);
+    })
+}
 
+fn time_floor(table: &Table, provider: &Library, samples: u64) -> Result<f64> {
     let mut builds = Builds::new(provider)?;
-    let floor = table.median(101, || {
+    table.median(samples, || {
         let (path, copy) = (builds.path(), builds.staging.path().join(format!("copy-{}", builds.count)));
         let (mut open, count) = (None, builds.count + 1);
         builds.time_next(REST, || Ok(open.insert(open_copy(&path, &copy)?)).map(|_| count))
-    })?;
+    })
+}
 
+fn swap(table: &Table, provider: &Library) -> Result<()> {
+    let (time, floor) = (time_swap(table, provider, 101)?, time_floor(table, provider, 101)?);
     let mut builds = Builds::new(provider)?;
     let mut reloader = LibReloader::new(&builds.folder, "provider", Some(Duration::from_millis(1)), None)?;
     let changes = reloader.subscribe_to_file_changes();
@@ -156,13 +173,13 @@ fn growth(table: &Table, provider: &Library) -> Result<()> {
     Ok(())
 }
 
-fn start(table: &Table) -> Result<()> {
+fn start(table: &Table, count: u64, target: Option<f64>) -> Result<()> {
     let (folder, copies) = (tempfile::tempdir()?, tempfile::tempdir()?);
     let listener = small_library("listener");
     let named = |index| {
         listener.patched("name=listener", format!("name=lib-{index:04}")).drop_into(&folder, &format!("lib-{index}"))
     };
-    let files: Vec<PathBuf> = (0..table.scale(200)).map(named).collect();
+    let files: Vec<PathBuf> = (0..table.scale(count)).map(named).collect();
     let floor = table.median(7, || {
         let start = Instant::now();
         let copy = |file: &PathBuf| copies.path().join(file.file_name().unwrap_or_default());
@@ -186,7 +203,7 @@ fn start(table: &Table) -> Result<()> {
     table.row(
         &format!("Start with {} libraries in a folder", files.len()),
         time,
-        &[Versus::new("copy and `dlopen`", floor).at_most(2.0)],
+        &[Versus { target, ..Versus::new("copy and `dlopen`", floor) }],
     );
     Ok(())
 }

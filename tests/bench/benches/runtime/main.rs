@@ -1,13 +1,16 @@
 //! Times the runtime through real libraries, beside each row's floor and peer.
 //!
-//! `cargo bench -p tenon-bench [-- GROUP…]`; the groups are `calls`, `fibers` and `files`. `--quick` does a
+//! `cargo bench -p tenon-bench [-- GROUP…]`; the groups are this folder's files. `--quick` does a
 //! fraction of the work, to prove that it runs. `npm install` in `peers/` adds Cordis.
 #![allow(unsafe_code)]
 
 mod calls;
+mod churn;
 mod cordis;
 mod fibers;
 mod files;
+mod process;
+mod sizes;
 
 use tenon_sdk::Result;
 use tenon_tests::table::Table;
@@ -28,8 +31,19 @@ fn small_library(name: &str) -> Library {
 }
 
 fn main() -> Result<()> {
+    process::serve_if_child()?;
+    // Each library has descriptors of its own.
+    rlimit::increase_nofile_limit(1 << 16)?;
     // All builds come first, so that none runs beside a measurement.
     let _fast = ["provider", "driver", "listener", "even", "odd"].map(library);
     let _small = ["provider", "listener"].map(small_library);
-    Table::run(&[("calls", calls::run), ("fibers", fibers::run), ("files", files::run)])
+    let _debug = ["provider", "driver"].map(|name| built(name, "dev"));
+    Table::run(&[
+        ("calls", calls::run),
+        ("fibers", fibers::run),
+        ("process", process::run),
+        ("sizes", sizes::run),
+        ("churn", churn::run),
+        ("files", files::run),
+    ])
 }

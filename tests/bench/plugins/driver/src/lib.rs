@@ -25,12 +25,7 @@ impl DriverService for Loops {
 
     async fn place(&self, times: u64) -> Result<()> {
         for id in 0..times {
-            ensure!(
-                self.work
-                    .place(Order { id, item: "mortise chisel".into(), quantity: 3, price: 24.5, urgent: true })
-                    .await?
-                    == id
-            );
+            ensure!(self.work.place(Order::numbered(id)).await? == id);
         }
         Ok(())
     }

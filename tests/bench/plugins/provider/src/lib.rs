@@ -37,6 +37,10 @@ impl WorkService for Worker {
         order.id
     }
 
+    fn count_to(&self, end: u64) -> Result<Stream<u64>> {
+        Ok(Stream::iter(0..end))
+    }
+
     fn build(&self) -> u64 {
         bare_build()
     }
