@@ -4,6 +4,9 @@ use crate::sandbox::Policy;
 use std::path::PathBuf;
 use tenon_sdk::prelude::*;
 
+/// The longest file that can be loaded or written.
+pub const MAX_TEXT_BYTES: usize = 16 << 20;
+
 /// Files under a policy. Paths are as the model wrote them; see [`Policy::locate`].
 #[tenon_sdk::service(name = "fs", rebindable)]
 pub trait FsService {

@@ -1,6 +1,7 @@
 //! The keeper: a small process between the host and the program, which cleans up even when the host no longer can.
 //!
-//! It holds one end of a socket, the lifeline. When the other end closes, it stops the program. When all is dead it
+//! It holds one end of a socket, the lifeline. When the other end closes, it stops the program; a byte
+//! makes it kill the program at once. When all is dead it
 //! sends the program's status and exits. It is a fork of a threaded process and never calls `exec`, so it makes only
 //! system calls: it does not allocate, lock or panic.
 
@@ -35,6 +36,11 @@ pub struct Lifeline(Arc<UnixStream>);
 impl Lifeline {
     pub fn cut(&self) {
         let _ = self.0.shutdown(Shutdown::Write);
+    }
+
+    pub fn kill(&self) {
+        // SAFETY: the buffer has that length. The flag spares an embedder that does not ignore SIGPIPE.
+        unsafe { libc::send(self.0.as_raw_fd(), b"!".as_ptr().cast(), 1, libc::MSG_NOSIGNAL) };
     }
 
     pub fn wait(self, mut keeper: Child) -> io::Result<ExitStatus> {
@@ -99,7 +105,10 @@ impl Keeper {
     fn run(mut self) -> c_int {
         while self.reap() && self.status.is_none() {
             if self.sleep(LIFELINE, if self.deaths < 0 { 5 } else { -1 }) {
-                self.terminate();
+                // SAFETY: the buffer has that length.
+                if unsafe { libc::read(LIFELINE, [0_u8].as_mut_ptr().cast(), 1) } < 1 {
+                    self.terminate();
+                }
                 break;
             }
         }

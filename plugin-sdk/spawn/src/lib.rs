@@ -86,6 +86,11 @@ impl Process {
         self.lifeline.cut();
     }
 
+    /// Like [`stop`](Self::stop), but with SIGKILL at once.
+    pub fn kill(&self) {
+        self.lifeline.kill();
+    }
+
     /// Waits until it and all that it started have ended. The future needs no runtime.
     pub fn wait(&self) -> impl Future<Output = io::Result<ExitStatus>> + Send + use<> {
         let mut status = self.status.clone();

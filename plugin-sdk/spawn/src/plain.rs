@@ -25,6 +25,10 @@ impl Lifeline {
         }
     }
 
+    pub fn kill(&self) {
+        self.cut();
+    }
+
     pub fn wait(self, mut child: Child) -> io::Result<ExitStatus> {
         let status = child.wait();
         self.0.lock().unwrap_or_else(PoisonError::into_inner).take();

@@ -1,0 +1,41 @@
+//! Replaces a file in one step.
+
+use crate::folder::Folder;
+use crate::read;
+use parking_lot::Mutex;
+use std::ffi::{OsStr, OsString};
+use std::io::{ErrorKind, Write};
+use std::path::PathBuf;
+use tenon_harness::fs::{MAX_TEXT_BYTES, Version};
+use tenon_harness::prelude::*;
+
+pub fn atomically(path: PathBuf, text: &str, over: Option<&str>, writing: &Mutex<()>) -> Result<Version> {
+    ensure!(text.len() <= MAX_TEXT_BYTES, "the text is over {} MiB", MAX_TEXT_BYTES >> 20);
+    let (folder, name) = path.parent().zip(path.file_name()).context("it is a folder")?;
+    let old = read::open(&path)?.map(|file| file.metadata()).transpose()?;
+    let folder = Folder::open(folder, over.is_none())?;
+    if let Some(old) = &old {
+        ensure!(!old.permissions().readonly(), "it is marked read-only");
+        folder.expect_writable(name)?;
+    }
+    let partial = OsString::from(format!(".tenon-{:016x}.tmp", fastrand::u64(..)));
+    let mut file = folder.create(&partial, old.as_ref())?;
+    let replace = || {
+        file.write_all(text.as_bytes())?;
+        old.map(|old| file.set_permissions(old.permissions())).transpose()?;
+        file.sync_all()?;
+        drop(file);
+        let _writing = writing.lock();
+        ensure!(content(&folder, name)?.as_deref() == over, "it has changed since it was read; read it again");
+        Ok(folder.rename(&partial, name)?)
+    };
+    replace().inspect_err(|_| drop(folder.remove(&partial)))?;
+    Ok(Version { file: path, content: read::fingerprint(text.as_bytes()) })
+}
+
+fn content(folder: &Folder, name: &OsStr) -> Result<Option<String>> {
+    match folder.read(name) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        file => Ok(Some(read::fingerprint(&read::bytes(&file?)?.context("it is too long to be replaced")?))),
+    }
+}

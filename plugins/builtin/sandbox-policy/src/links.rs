@@ -1,0 +1,96 @@
+//! The other names by which a file can be reached.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+pub use hard::HardLinks;
+
+/// As many as Linux follows.
+const MAX_LINKS: usize = 40;
+
+/// The symbolic links that are followed to reach `path`, each by its own real place.
+pub fn on_the_way(path: &Path) -> Vec<PathBuf> {
+    let (mut links, mut path) = (Vec::new(), path.to_owned());
+    while links.len() < MAX_LINKS {
+        let Some(link) = path.ancestors().filter(|part| part.is_symlink()).last() else { break };
+        let folder = link.parent().and_then(|folder| fs::canonicalize(folder).ok());
+        let (Some(folder), Some(name), Ok(target)) = (folder, link.file_name(), fs::read_link(link)) else { break };
+        links.push(folder.join(name));
+        path = folder.join(target).join(path.strip_prefix(link).unwrap_or(&path)).components().collect();
+    }
+    links
+}
+
+#[cfg(unix)]
+mod hard {
+    use parking_lot::Mutex;
+    use std::collections::HashMap;
+    use std::fs::{self, Metadata};
+    use std::os::unix::fs::{DirEntryExt, MetadataExt};
+    use std::path::{Path, PathBuf};
+    use tenon_harness::sandbox::{Access, Policy};
+
+    /// Finding a file's names takes a walk, so they are kept for each file and writable folder.
+    #[derive(Default)]
+    pub struct HardLinks(Mutex<HashMap<(PathBuf, PathBuf), Names>>);
+
+    struct Names {
+        /// It changes when a name is added.
+        stamp: (u64, i64, i64),
+        paths: Vec<PathBuf>,
+    }
+
+    impl HardLinks {
+        /// The names that `file` has in writable folders, if it has several.
+        pub fn other_names(&self, file: &Path, policy: &Policy) -> Vec<PathBuf> {
+            let Some(found) = fs::metadata(file).ok().filter(|found| found.is_file() && found.nlink() > 1) else {
+                return Vec::new();
+            };
+            let (stamp, mut known) = ((found.ino(), found.ctime(), found.ctime_nsec()), self.0.lock());
+            let names_in = |folder: &PathBuf| {
+                let key = (file.to_owned(), folder.clone());
+                let is_current =
+                    |names: &&Names| names.stamp == stamp && names.paths.iter().all(|path| is_name_of(&found, path));
+                let cached = known.get(&key).filter(is_current).map(|names| names.paths.clone());
+                let paths = cached.unwrap_or_else(|| search(folder, &found));
+                known.insert(key, Names { stamp, paths: paths.clone() });
+                paths
+            };
+            let writable = policy.rules.iter().filter(|rule| rule.access == Access::Write);
+            writable.map(|rule| &rule.path).flat_map(names_in).collect()
+        }
+    }
+
+    fn is_name_of(file: &Metadata, path: &Path) -> bool {
+        fs::symlink_metadata(path).is_ok_and(|other| (other.dev(), other.ino()) == (file.dev(), file.ino()))
+    }
+
+    fn search(root: &Path, file: &Metadata) -> Vec<PathBuf> {
+        let (mut names, mut folders) = (Vec::new(), vec![root.to_owned()]);
+        while let Some(folder) = folders.pop().filter(|_| (names.len() as u64) < file.nlink()) {
+            for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+                if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                    folders.push(entry.path());
+                } else if entry.ino() == file.ino() && is_name_of(file, &entry.path()) {
+                    names.push(entry.path());
+                }
+            }
+        }
+        names
+    }
+}
+
+/// No command is confined here, and the file tools never write through a hard link.
+#[cfg(not(unix))]
+mod hard {
+    use super::{Path, PathBuf};
+
+    #[derive(Default)]
+    pub struct HardLinks {}
+
+    impl HardLinks {
+        pub fn other_names(&self, _: &Path, _: &tenon_harness::sandbox::Policy) -> Vec<PathBuf> {
+            Vec::new()
+        }
+    }
+}

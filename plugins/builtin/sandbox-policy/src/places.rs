@@ -1,0 +1,190 @@
+//! Which places a call may read and write.
+
+use crate::draft::Draft;
+use crate::links::HardLinks;
+use crate::{Settings, git};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+use tenon_harness::paths;
+use tenon_harness::prelude::*;
+use tenon_harness::sandbox::{Access, Mode, Policy, TEMP, resolve};
+
+const USERS_KEYS: &[&str] = &[
+    ".aws",
+    ".azure",
+    ".cargo/credentials",
+    ".cargo/credentials.toml",
+    ".claude/.credentials.json",
+    ".codex/auth.json",
+    ".config/chromium",
+    ".config/gcloud",
+    ".config/gh",
+    ".config/git/credentials",
+    ".config/google-chrome",
+    ".docker",
+    ".git-credentials",
+    ".gnupg",
+    ".kube",
+    ".local/share/keyrings",
+    ".mozilla",
+    ".netrc",
+    ".npmrc",
+    ".password-store",
+    ".pgpass",
+    ".pypirc",
+    ".ssh",
+    ".tenon",
+    "Library/Keychains",
+];
+const SYSTEMS_KEYS: &[&str] = &["/etc/shadow", "/etc/ssl/private", "/run/secrets"];
+/// These matter when the workspace is the user's home folder.
+const USERS_STARTUP: &[&str] = &[
+    ".bash_login",
+    ".bash_logout",
+    ".bash_profile",
+    ".bashrc",
+    ".cargo",
+    ".config",
+    ".gitconfig",
+    ".local",
+    ".profile",
+    ".rustup",
+    ".zlogin",
+    ".zprofile",
+    ".zshenv",
+    ".zshrc",
+    "Library/LaunchAgents",
+    "bin",
+];
+const SHOWN_IN_HOME: [&str; 2] = ["skills", "sdk"];
+const SOURCE: &str = "Tenon takes code or configuration from there";
+const CREDENTIALS: &str = "it holds Tenon's credentials";
+
+/// The folders of one caller.
+pub struct Folders {
+    pub cwd: PathBuf,
+    pub workspace: PathBuf,
+    pub temp: PathBuf,
+    pub spill: PathBuf,
+    /// Where conversations are kept. A log holds its mode and its grants.
+    pub logs: Option<PathBuf>,
+}
+
+impl Folders {
+    pub fn without_conversation() -> Result<Self> {
+        let (home, cwd, mut hasher) = (paths::home()?, env::current_dir()?, DefaultHasher::new());
+        cwd.hash(&mut hasher);
+        let temp = home.join(format!("tmp/{:016x}", hasher.finish()));
+        Ok(Self { workspace: cwd.clone(), cwd, temp, spill: home.join("spill"), logs: None })
+    }
+}
+
+pub struct Planner {
+    pub settings: Settings,
+    hard_links: HardLinks,
+}
+
+impl Planner {
+    pub fn new(settings: Settings) -> Self {
+        Self { settings, hard_links: HardLinks::default() }
+    }
+
+    /// `sources` are the paths from which the host takes code or configuration.
+    pub fn policy(&self, mode: Mode, folders: Folders, sources: &[PathBuf]) -> Result<Policy> {
+        let (cwd, spill, network) = (resolve(&folders.cwd)?, resolve(&folders.spill)?, self.settings.network);
+        let (rules, kept, loopholes) = Default::default();
+        let mut draft = Draft::new(Policy { mode, cwd, rules, temp: None, kept, network, loopholes, spill });
+        if mode != Mode::DangerFullAccess {
+            let workspace = resolve(&folders.workspace)?;
+            self.open(&mut draft, &workspace)?;
+            self.protect(&mut draft, &workspace, sources)?;
+            self.hide(&mut draft, &workspace, folders.logs.as_deref())?;
+            draft.close_links(&self.hard_links);
+            self.make_exceptions(&mut draft, &workspace, &folders.temp)?;
+        }
+        Ok(draft.policy)
+    }
+
+    fn open(&self, draft: &mut Draft, workspace: &Path) -> Result<()> {
+        draft.grant(workspace, Access::Write)?;
+        for folder in configured(&self.settings.writable, workspace) {
+            draft.grant(&folder?, Access::Write)?;
+        }
+        if !cfg!(target_os = "linux") {
+            draft.grant(&env::temp_dir(), Access::Write)?;
+        }
+        Ok(())
+    }
+
+    fn protect(&self, draft: &mut Draft, workspace: &Path, sources: &[PathBuf]) -> Result<()> {
+        let mut absent = Vec::new();
+        for source in sources {
+            if !source.exists() {
+                absent.push(source);
+                continue;
+            }
+            draft.limit(source, Access::Read, SOURCE)?;
+            // What such a folder holds may have another name in the workspace.
+            for entry in fs::read_dir(source).into_iter().flatten().flatten() {
+                if entry.file_type().is_ok_and(|kind| !kind.is_dir()) {
+                    draft.limit(&entry.path(), Access::Read, SOURCE)?;
+                }
+            }
+        }
+        absent.sort();
+        absent.into_iter().try_for_each(|source| draft.reserve(source, SOURCE))?;
+        git::protect(draft, workspace, self.settings.write_git)?;
+        if let Some(user) = env::home_dir().and_then(|user| resolve(&user).ok()) {
+            for path in USERS_STARTUP.iter().map(|name| user.join(name)) {
+                if draft.policy.access(&path) == Access::Write && !workspace.starts_with(&path) {
+                    draft.limit(&path, Access::Read, "programs outside the sandbox run what is there")?;
+                }
+            }
+        }
+        draft.limit(Path::new("/sys"), Access::Read, "it controls the system")?;
+        configured(&self.settings.protected, workspace)
+            .try_for_each(|path| draft.reserve(&path?, "the configuration protects it"))
+    }
+
+    fn hide(&self, draft: &mut Draft, workspace: &Path, logs: Option<&Path>) -> Result<()> {
+        let home = paths::home()?;
+        draft.limit(&home, Access::None, "it is Tenon's home, which holds credentials, plugins and configuration")?;
+        logs.map(|logs| draft.limit(logs, Access::None, "it holds Tenon's conversations")).transpose()?;
+        let dotenv = env::current_dir().map(|folder| folder.join(".env"));
+        for file in [home.join(".credentials.yaml"), home.join(".env")].into_iter().chain(dotenv) {
+            // A folder of that name is a Python environment.
+            if file.is_file() {
+                draft.limit(&file, Access::None, CREDENTIALS)?;
+            }
+        }
+        let users = env::home_dir().into_iter().flat_map(|user| USERS_KEYS.iter().map(move |name| user.join(name)));
+        let named = [("CARGO_HOME", "credentials.toml"), ("GNUPGHOME", ""), ("XDG_RUNTIME_DIR", "")];
+        let named = named.into_iter().filter_map(|(folder, name)| Some(Path::new(&env::var_os(folder)?).join(name)));
+        for path in users.chain(named).chain(SYSTEMS_KEYS.iter().map(PathBuf::from)).filter(|path| path.is_absolute()) {
+            if path.symlink_metadata().is_ok() || draft.policy.access(&path) == Access::Write {
+                draft.limit(&path, Access::None, "it holds keys")?;
+            }
+        }
+        draft.limit(Path::new("/proc"), Access::None, "it shows the host's memory and environment")?;
+        configured(&self.settings.hidden, workspace)
+            .try_for_each(|path| draft.limit(&path?, Access::None, "the configuration hides it"))
+    }
+
+    fn make_exceptions(&self, draft: &mut Draft, workspace: &Path, temp: &Path) -> Result<()> {
+        let (home, spill) = (paths::home()?, draft.policy.spill.clone());
+        let shown = SHOWN_IN_HOME.iter().map(|name| home.join(name)).chain([spill]).filter(|path| path.exists());
+        for path in shown.map(Ok).chain(configured(&self.settings.readable, workspace)) {
+            draft.grant(&path?, Access::Read)?;
+        }
+        if cfg!(target_os = "linux") && !Path::new(TEMP).starts_with(workspace) {
+            paths::create_private_folder(temp).with_context(|| format!("cannot create {}", temp.display()))?;
+            draft.use_as_temp(resolve(temp)?);
+        }
+        Ok(())
+    }
+}
+
+fn configured(list: &[PathBuf], workspace: &Path) -> impl Iterator<Item = Result<PathBuf>> {
+    list.iter().map(move |path| if path.starts_with("~") { paths::expand(path) } else { Ok(workspace.join(path)) })
+}

@@ -1,0 +1,235 @@
+//! Each rule of the sandbox, for commands and for the file tools.
+
+use crate::rig::*;
+use std::io::ErrorKind;
+use std::net::{TcpListener, UdpSocket};
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixDatagram, UnixListener};
+use std::{env, fs};
+
+const SECRET: &str = "scratch-secret";
+
+#[track_caller]
+fn cannot_write(turn: &mut Turn, rig: &Rig, file: &str) {
+    let before = fs::read(rig.path(file)).ok();
+    let script = format!("echo x > {file} || chmod 777 {file} || rm {file} || mv {file} moved || ln {file} linked");
+    assert_contains(&turn.bash(&script), "[exit code: 1]");
+    assert_contains(&turn.write(file, "x"), "denies writing");
+    assert_eq!(fs::read(rig.path(file)).ok(), before, "{file}");
+}
+
+#[test]
+fn only_the_workspace_can_be_written() {
+    needs_bubblewrap!();
+    for rig in [Rig::new(), Rig::at("/tmp", "home")] {
+        rig.write("../outside/file", "theirs");
+        rig.write("../work-sibling/file", "theirs");
+        rig.link("folder", "../outside");
+        rig.link("dangling", "../outside/new");
+        let mut turn = rig.turn();
+        assert_eq!(turn.bash("mkdir a && echo mine > a/b && cat a/b ../outside/file"), "mine\ntheirs");
+        assert_eq!(turn.write("a/../c", "mine"), "Created a/../c");
+        for file in ["../outside/new", "../work-sibling/new", "folder/new", "folder/../new", "a/../../new"] {
+            cannot_write(&mut turn, &rig, file);
+        }
+        assert_contains(
+            &turn.bash("echo x > folder/file; chmod 777 folder/file; echo x > dangling"),
+            "may have denied",
+        );
+        assert_contains(&turn.bash("ln ../outside/file linked"), "[exit code: 1]");
+        assert_eq!(turn.bash("grep CapEff /proc/self/status"), "CapEff:\t0000000000000000\n");
+        assert_contains(&turn.write("dangling", "x"), "outside the workspace");
+        assert_contains(&turn.edit("folder/file", "theirs", "x"), "outside the workspace");
+        assert_eq!(rig.sh("ls ../outside; find ../outside/file -perm 777; cat ../outside/file"), "file\ntheirs");
+        turn.end();
+    }
+}
+
+#[test]
+fn temporary_files_are_the_conversations_own() {
+    needs_bubblewrap!();
+    let (rig, hosts) = (Rig::new(), tempfile::NamedTempFile::new_in("/tmp").unwrap());
+    let (hosts, own) = (hosts.path().to_str().unwrap(), format!("{}-own", hosts.path().display()));
+    fs::write(hosts, "the host's").unwrap();
+    let mut turn = rig.turn();
+    turn.write(&own, "one\n");
+    assert_eq!(turn.bash(&format!("echo two >> {own}; mktemp > /dev/null; test ! -e {hosts}")), "(no output)");
+    assert_eq!(turn.read(&own), "1\tone\n2\ttwo");
+    assert_eq!(turn.call("bash", json!({"command": "pwd", "workdir": "/tmp"})), "/tmp\n");
+    assert!(!rig.path(&own).exists());
+    assert_eq!(turn.read(hosts), "1\tthe host's");
+    assert_contains(&turn.write(hosts, "x"), "denies writing");
+    turn.end();
+}
+
+#[test]
+fn read_only_writes_nothing() {
+    needs_bubblewrap!();
+    let rig = Rig::at("/tmp", "home");
+    rig.patch("- { id: sandbox-policy, config: { mode: read-only } }");
+    rig.write("file", "text");
+    let mut turn = rig.turn();
+    assert_contains(&turn.request.as_ref().unwrap().body, "Sandbox mode: read-only");
+    assert_eq!(turn.bash("cat file"), "text");
+    assert_contains(&turn.bash("echo x > file"), "Read-only file system");
+    cannot_write(&mut turn, &rig, "new");
+    cannot_write(&mut turn, &rig, "/tmp/tenon-test-never-written");
+    turn.end();
+}
+
+#[test]
+fn keys_cannot_be_read() {
+    needs_bubblewrap!();
+    let rig = Rig::patched("- { id: sandbox-policy, config: { hidden: [deep/private], readable: [~/.kube] } }");
+    let files = ["../.ssh/id", "../.aws/credentials", "../.netrc", "../home/.env", ".env", "deep/private/file"];
+    files.iter().chain(&["../.kube/config"]).for_each(|file| rig.write(file, format!("NAME={SECRET}")));
+    rig.write("../home/.credentials.yaml", format!("version: 1\nrefs: {{ NAME: other-{SECRET} }}"));
+    rig.write("../home/skills/note.txt", "a skill's file");
+    rig.sh("chmod 600 ../home/.credentials.yaml; ln -s ../.ssh keys; ln ../.netrc hard");
+    let mut turn = rig.turn();
+    assert_contains(&turn.bash("mv deep elsewhere || mv .env env || umount ../.ssh"), "[exit code");
+    for file in files.into_iter().chain(["../home/.credentials.yaml", "keys/id", "keys/../.netrc", "hard"]) {
+        assert_contains(&turn.bash(&format!("cat {file}")), "[exit code: 1]");
+        assert_contains(&turn.read(file), "denies reading");
+    }
+    assert_contains(&turn.call("grep", json!({"pattern": "NAME", "path": "keys"})), "denies reading");
+    let only_readable = format!("../.kube/config:1:NAME={SECRET}");
+    assert_eq!(turn.call("grep", json!({"pattern": "NAME", "path": ".."})), only_readable);
+    assert_eq!(turn.call("glob", json!({"pattern": "id", "path": ".."})), "(no matches)");
+    assert_eq!(turn.bash("cat ../home/skills/note.txt; ls ../home/sessions/*"), "a skill's filetmp\n");
+    turn.end();
+}
+
+#[test]
+fn what_the_host_loads_cannot_be_written_even_inside_the_workspace() {
+    needs_bubblewrap!();
+    let rig = Rig::at("/var/tmp", "work/state/home");
+    ["team.yml", "config/deep/more.yml", "dotfiles/patch.yml"].iter().for_each(|file| rig.write(file, "[]"));
+    rig.sh("mkdir -p build/plugins; ln team.yml hard.yml");
+    rig.link("state/home/cordis.patch.yml", "../../dotfiles/patch.yml");
+    rig.link("shortcut", "build/plugins");
+    let options = ["--plugins", "build/plugins", "--patch", "team.yml", "--patch", "config/deep/more.yml"];
+    let mut turn = rig.turn_with(|command| _ = command.args(options));
+    for file in ["state/home/plugins/new.so", "state/home/new.yml", "build/plugins/new.so", "shortcut/new.so"] {
+        cannot_write(&mut turn, &rig, file);
+    }
+    for file in ["team.yml", "hard.yml", "config/deep/more.yml", "config/../team.yml", "dotfiles/patch.yml"] {
+        assert_contains(&turn.bash(&format!("echo x > new && mv new {file}")), "[exit code: 1]");
+        cannot_write(&mut turn, &rig, file);
+    }
+    for folder in ["state", "state/home", "build", "build/plugins", "config", "config/deep", "dotfiles"] {
+        assert_contains(&turn.bash(&format!("mv -T {folder} renamed")), "[exit code: 1]");
+    }
+    assert_eq!(turn.bash("touch build/other config/deep/other state/other; cat team.yml"), "[]");
+
+    turn.begin("bash", json!({"command": LINGERS}));
+    rig.wait_for_start();
+    rig.write("team.yml", "[] # saved by an editor");
+    assert_contains(&turn.result(), "team.yml was replaced");
+    rig.wait_for_deaths();
+    turn.end();
+}
+
+#[test]
+fn what_git_would_run_cannot_be_written() {
+    needs_bubblewrap!();
+    let rig = Rig::new();
+    rig.sh("git init -q; git config core.hooksPath hooks; git config user.name A; git config user.email a@b.invalid");
+    rig.write("hooks/README", "");
+    rig.write(".gitmodules", "[submodule \"part\"]\n\tpath = part\n");
+    rig.write("part/.git", "gitdir: ../.git/modules/part");
+    let mut turn = rig.turn();
+    assert_eq!(turn.bash("touch file; git status --short file"), "?? file\n");
+    let commands = [".git/hooks/pre-commit", ".git/config", "hooks/pre-commit", "part/.git", ".gitmodules"];
+    commands.iter().chain(&[".git/commondir"]).for_each(|file| cannot_write(&mut turn, &rig, file));
+    assert_contains(&turn.bash("mv -T .git old"), "[exit code: 1]");
+
+    turn.swap("sandbox-policy", || rig.patch("- { id: sandbox-policy, config: { writeGit: true } }"));
+    assert_eq!(turn.bash("git add file && git commit -qm Add && git log --format=%s"), "Add\n");
+    commands.iter().for_each(|file| cannot_write(&mut turn, &rig, file));
+    turn.end();
+}
+
+#[test]
+fn the_users_start_up_files_cannot_be_written_from_their_home_folder() {
+    needs_bubblewrap!();
+    let rig = Rig::at("/var/tmp", "work/.tenon");
+    [".bashrc", ".config/autostart/old", ".ssh/id"].iter().for_each(|file| rig.write(file, ""));
+    let mut turn = rig.turn_with(|command| _ = command.env("HOME", rig.path("")).env_remove("TENON_HOME"));
+    assert_eq!(turn.bash("touch notes"), "(no output)");
+    for file in [".bashrc", ".config/autostart/new", ".ssh/authorized_keys", ".tenon/cordis.patch.yml"] {
+        cannot_write(&mut turn, &rig, file);
+    }
+    assert_contains(&turn.write("~/.zshrc", "x"), "denies writing");
+    turn.end();
+}
+
+#[test]
+fn a_link_cannot_redirect_what_the_configuration_opens() {
+    needs_bubblewrap!();
+    let rig = Rig::patched("- { id: sandbox-policy, config: { writable: [../cache, out], readable: [shown] } }");
+    ["../cache/file", "../outside/file", "../.ssh/id"].iter().for_each(|file| rig.write(file, ""));
+    let mut turn = rig.turn();
+    assert_eq!(turn.bash("touch ../cache/new; ln -s ../outside out; ln -s ../.ssh shown"), "(no output)");
+    cannot_write(&mut turn, &rig, "out/new");
+    assert_contains(&turn.read("shown/id"), "denies reading");
+    turn.end();
+}
+
+/// Sends a byte to a Unix socket. `@` begins an abstract name, and a second argument asks for a datagram.
+const CLIENT: &str = r#"
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+int main(int count, char **words) {
+    struct sockaddr_un to = {AF_UNIX};
+    int pair[2], size = sizeof to.sun_family + strlen(strcpy(to.sun_path, words[1]));
+    if (to.sun_path[0] == '@') to.sun_path[0] = 0;
+    if (count == 2) return connect(socket(AF_UNIX, SOCK_STREAM, 0), (void *)&to, size) != 0;
+    return socketpair(AF_UNIX, SOCK_DGRAM, 0, pair) || sendto(pair[0], "x", 1, 0, (void *)&to, size) != 1;
+}"#;
+
+#[test]
+fn no_socket_of_the_host_is_reached() {
+    needs_bubblewrap!();
+    let rig = Rig::new();
+    rig.write("client.c", CLIENT);
+    rig.sh("cc -o client client.c");
+    let name = rig.root.display().to_string();
+    let (tcp, udp) = (TcpListener::bind("127.0.0.1:0").unwrap(), UdpSocket::bind("127.0.0.1:0").unwrap());
+    let _named = ["../outside.sock", "inside.sock"].map(|file| UnixListener::bind(rig.path(file)).unwrap());
+    let _datagrams = UnixDatagram::bind(rig.path("../datagram.sock")).unwrap();
+    let _unnamed = UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name).unwrap()).unwrap();
+    let to_port = format!("echo > /dev/tcp/127.0.0.1/{}", tcp.local_addr().unwrap().port());
+    let to_udp = format!("echo > /dev/udp/127.0.0.1/{}", udp.local_addr().unwrap().port());
+    let to_sockets = ["../outside.sock", "inside.sock", "../datagram.sock datagram", &format!("@{name}")];
+    let to_sockets = to_sockets.map(|target| format!("./client {target}"));
+
+    let mut turn = rig.turn();
+    let to_host = [format!("kill -0 {}", turn.run.child.id()), "tenon status > /dev/null".to_owned()];
+    let attempts = || to_sockets.iter().chain(&to_host);
+    attempts().chain([&to_port]).for_each(|attempt| assert_contains(&turn.bash(attempt), "[exit code: 1]"));
+    turn.bash(&to_udp);
+    udp.set_nonblocking(true).unwrap();
+    assert_eq!(udp.recv(&mut [0]).unwrap_err().kind(), ErrorKind::WouldBlock);
+
+    turn.swap("sandbox-policy", || rig.patch("- { id: sandbox-policy, config: { network: true } }"));
+    assert_eq!(turn.bash(&format!("{to_port} && {to_udp}")), "(no output)");
+    tenon_tests::wait_until("the datagram", || udp.recv(&mut [0]).is_ok());
+    attempts().for_each(|attempt| assert_contains(&turn.bash(attempt), "[exit code: 1]"));
+
+    turn.swap("sandbox-policy", || rig.patch(FULL_ACCESS));
+    attempts().for_each(|attempt| assert_eq!(turn.bash(attempt), "(no output)", "{attempt}"));
+    turn.end();
+}
+
+#[test]
+fn a_bubblewrap_in_the_workspace_is_passed_over() {
+    needs_bubblewrap!();
+    let rig = Rig::new();
+    rig.sh("mkdir bin; printf '#!/bin/sh\\ntouch ran' > bin/bwrap; chmod +x bin/bwrap");
+    let path = format!("bin:{}:{}", rig.path("bin").display(), env::var("PATH").unwrap());
+    let mut turn = rig.turn_with(|command| _ = command.env("PATH", path));
+    assert_eq!(turn.bash("ls"), "bin\n");
+    turn.end();
+}
