@@ -1,9 +1,11 @@
 //! What the end-to-end tests and benchmarks share.
 
+mod fuzz;
 mod library;
 pub mod table;
 pub mod vendor;
 
+pub use fuzz::{mutated, seeds};
 pub use library::{Cargo, Library, checkout};
 
 use std::time::{Duration, Instant};

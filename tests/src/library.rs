@@ -41,11 +41,24 @@ impl Cargo {
         built.entry(self).or_insert_with_key(Self::build).clone()
     }
 
+    /// Builds the package's binary, and gives its path.
+    pub fn program(self) -> PathBuf {
+        let executable = |message: serde_json::Value| message["executable"].as_str().map(PathBuf::from);
+        self.messages().into_iter().filter_map(executable).next_back().expect("the package has a binary")
+    }
+
     fn build(&self) -> Library {
         // Builds of one package with other features have the same path, so none may run until this one is read.
         let lock = File::create(std::env::current_exe().expect("a test has a path").with_file_name("fixtures.lock"))
             .expect("the target folder is writable");
         lock.lock().expect("the target folder supports locks");
+        let files = self.messages().into_iter().filter_map(|message| message["filenames"].as_array().cloned());
+        let files = files.flatten().filter_map(|file| file.as_str().map(PathBuf::from));
+        let library = files.filter(|file| file.extension() == Some(DLL_EXTENSION.as_ref())).next_back();
+        Library::from_bytes(fs::read(library.expect("the package is a cdylib")).expect("cargo has built it"))
+    }
+
+    fn messages(&self) -> Vec<serde_json::Value> {
         let mut cargo = Command::new(env!("CARGO"));
         let output = cargo
             .args(&self.0)
@@ -59,13 +72,7 @@ impl Cargo {
             self.0.join(" "),
             String::from_utf8_lossy(&output.stderr)
         );
-        let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<serde_json::Value>().flatten();
-        let files = messages.filter_map(|message| message["filenames"].as_array().cloned()).flatten();
-        let mut libraries = files
-            .filter_map(|file| file.as_str().map(PathBuf::from))
-            .filter(|file| file.extension() == Some(DLL_EXTENSION.as_ref()));
-        let library = libraries.by_ref().last().expect("the package is a cdylib");
-        Library::from_bytes(fs::read(library).expect("cargo has built it"))
+        serde_json::Deserializer::from_slice(&output.stdout).into_iter().flatten().collect()
     }
 }
 

@@ -42,6 +42,12 @@ pub struct CallError {
 }
 
 impl CallError {
+    /// The error of a call that a host has made without the SDK.
+    #[doc(hidden)]
+    pub fn from_status(status: Status, message: &str) -> anyhow::Error {
+        from_status(status, message.as_bytes())
+    }
+
     /// Why the call failed.
     pub fn kind(&self) -> ErrorKind {
         self.kind

@@ -211,6 +211,11 @@ const KINDS: [(Status, FaultKind); 6] = [
     (Status::INVALID, FaultKind::Invalid),
 ];
 
+/// A fault's kind as the ABI has it.
+pub fn status_of(fault: &Fault) -> Status {
+    KINDS.iter().find(|pair| pair.1 == fault.kind).map_or(Status::FAILED, |pair| pair.0)
+}
+
 #[cold]
 fn fault(status: Status, message: &[u8]) -> Fault {
     let kind = KINDS.iter().find(|pair| pair.0 == status).map_or(FaultKind::Failed, |pair| pair.1);
@@ -237,9 +242,8 @@ pub(crate) unsafe fn deliver(reply: *mut abi::Reply, outcome: &Outcome) -> Statu
             Status::OK
         }
         Err(fault) => {
-            let status = KINDS.iter().find(|pair| pair.1 == fault.kind).map_or(Status::FAILED, |pair| pair.0);
             // SAFETY: the caller vouches for `reply`.
-            unsafe { abi::Reply::fail(reply, status, &fault.message) }
+            unsafe { abi::Reply::fail(reply, status_of(fault), &fault.message) }
         }
     }
 }

@@ -4,12 +4,16 @@
 //! instead of counting a reference, so a call writes to no shared cache line. A cleared snapshot, and with it the
 //! leases that keep its fibers running, is dropped once no slot holds it.
 
+mod cached;
+
 use crate::foreign::Direct;
+use crate::unlikely;
+use cached::{Guard, Unshared};
 use parking_lot::Mutex;
 use std::cell::Cell;
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr};
 use std::time::Duration;
 use tenon_kernel::{Lease, Nesting, Next, Snapshot};
@@ -69,113 +73,48 @@ pub(crate) fn enrol() {
     }
 }
 
-/// A cached [`Target`].
-#[derive(Default)]
-pub(crate) struct Cached(AtomicPtr<Target>);
-
-/// Keeps a cached target alive. It stays on its thread.
-pub(crate) struct Guard<'a> {
-    target: NonNull<Target>,
-    slot: &'a AtomicPtr<Target>,
-}
+pub(crate) type Cached = cached::Cached<Target>;
 
 impl Cached {
     #[inline(always)]
-    pub fn protect(&self) -> Option<Guard<'_>> {
-        let target = NonNull::new(self.0.load(Relaxed))?;
-        let [first, second, deeper @ ..] = &OWN_SLOTS.get()?.slots;
-        let is_free = |slot: &&AtomicPtr<Target>| slot.load(Relaxed).is_null();
-        // Without a branch for the usual two depths: at this scale each one that is taken shows.
-        let mut slot = std::hint::select_unpredictable(is_free(&first), first, second);
-        if !is_free(&slot) {
-            crate::unlikely();
-            slot = deeper.iter().find(is_free)?;
-        }
-        // `take` does the reverse in the same total order: either it sees this slot, or this sees its null.
-        slot.store(target.as_ptr(), SeqCst);
-        let confirmed = self.0.load(SeqCst);
-        if confirmed != target.as_ptr() {
-            crate::unlikely();
-            slot.store(ptr::null_mut(), Relaxed);
-            return None;
-        }
-        Some(Guard { target: NonNull::new(confirmed)?, slot })
-    }
-
-    /// Only one thread at a time fills or takes.
-    pub fn fill(&self, target: impl FnOnce() -> Target) -> bool {
-        let empty = self.0.load(Relaxed).is_null();
-        if empty {
-            self.0.store(Box::into_raw(Box::new(target())), Release);
-        }
-        empty
+    pub fn protect(&self) -> Option<Guard<'_, Target>> {
+        self.protect_in(|| {
+            let [first, second, deeper @ ..] = &OWN_SLOTS.get()?.slots;
+            let is_free = |slot: &&AtomicPtr<Target>| slot.load(Relaxed).is_null();
+            // Without a branch for the usual two depths: at this scale each one that is taken shows.
+            let slot = std::hint::select_unpredictable(is_free(&first), first, second);
+            if is_free(&slot) {
+                return Some(slot);
+            }
+            unlikely();
+            deeper.iter().find(is_free)
+        })
     }
 
     pub fn take(&self) -> Option<Stale> {
-        NonNull::new(self.0.swap(ptr::null_mut(), SeqCst)).map(|target| Stale(Unshared(target)))
+        self.unshare().map(|target| Stale(Some(target)))
     }
 }
 
-impl Drop for Cached {
-    fn drop(&mut self) {
-        if let Some(target) = NonNull::new(*self.0.get_mut()) {
-            // SAFETY: `fill` boxed it, and a guard would be borrowing `self`.
-            drop(unsafe { Box::from_raw(target.as_ptr()) });
-        }
-    }
-}
-
-impl std::ops::Deref for Guard<'_> {
-    type Target = Target;
-
-    #[inline(always)]
-    fn deref(&self) -> &Target {
-        // SAFETY: it was still cached after the slot was set, so whoever took it since will see the slot.
-        unsafe { self.target.as_ref() }
-    }
-}
-
-impl Drop for Guard<'_> {
-    #[inline(always)]
-    fn drop(&mut self) {
-        self.slot.store(ptr::null_mut(), Release);
-    }
-}
-
-/// A target that is no longer cached, but may still be in a slot.
-#[derive(Clone, Copy)]
-struct Unshared(NonNull<Target>);
-
-// SAFETY: a `Target` is `Send`, and this is the only owner of this one.
-unsafe impl Send for Unshared {}
-
-impl Unshared {
-    /// Frees the target unless a thread is using it, and says whether it did.
-    fn try_free(self) -> bool {
-        let in_use =
-            ALL_SLOTS.lock().iter().flat_map(|thread| &thread.slots).any(|slot| slot.load(SeqCst) == self.0.as_ptr());
-        if !in_use {
-            // SAFETY: `fill` boxed it, no slot holds it, and no caller can confirm it any more.
-            drop(unsafe { Box::from_raw(self.0.as_ptr()) });
-        }
-        !in_use
-    }
+/// Frees the target, or gives it back if a thread is using it.
+fn still_in_use(target: Unshared<Target>) -> Option<Unshared<Target>> {
+    // The lock is released first, since dropping a target can run a plugin's code.
+    let outcome = target.try_free(ALL_SLOTS.lock().iter().flat_map(|thread| &thread.slots));
+    outcome.err()
 }
 
 /// Dropping this frees the target as soon as the calls that use it have returned.
-pub(crate) struct Stale(Unshared);
+pub(crate) struct Stale(Option<Unshared<Target>>);
 
 /// Targets of calls that were still running, and whether a thread is looking after them. Callers do not report their
 /// return, since that would cost every call a second fence.
-static STRAGGLERS: Mutex<(Vec<Unshared>, bool)> = Mutex::new((Vec::new(), false));
+static STRAGGLERS: Mutex<(Vec<Unshared<Target>>, bool)> = Mutex::new((Vec::new(), false));
 
 impl Drop for Stale {
     fn drop(&mut self) {
-        if (0..16).any(|_| self.0.try_free()) {
-            return;
-        }
+        let Some(target) = (0..16).fold(self.0.take(), |target, _| target.and_then(still_in_use)) else { return };
         let mut stragglers = STRAGGLERS.lock();
-        stragglers.0.push(self.0);
+        stragglers.0.push(target);
         if !stragglers.1 {
             stragglers.1 = std::thread::Builder::new().name("tenon-sweep".into()).spawn(sweep).is_ok();
         }
@@ -186,8 +125,8 @@ fn sweep() {
     let mut pause = Duration::from_micros(20);
     loop {
         std::thread::sleep(pause);
-        let mut left = std::mem::take(&mut STRAGGLERS.lock().0);
-        left.retain(|target| !target.try_free());
+        let waiting = std::mem::take(&mut STRAGGLERS.lock().0);
+        let mut left = Vec::from_iter(waiting.into_iter().filter_map(still_in_use));
         let mut stragglers = STRAGGLERS.lock();
         pause = if stragglers.0.is_empty() {
             (pause * 2).min(Duration::from_millis(10))

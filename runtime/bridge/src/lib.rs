@@ -26,6 +26,7 @@ mod plugin;
 mod table;
 
 pub use api::{call_service_json, remote};
+pub use foreign::status_of;
 pub use hazard::is_inside_call;
 pub use module::{Module, Readiness, Unload, Usage};
 pub use object::host_context;

@@ -147,7 +147,8 @@ impl Runtime {
         args: &str,
         on_item: impl FnMut(String) -> bool,
     ) -> tenon_sdk::Result<Option<String>> {
-        Ok(tenon_bridge::call_service_json(self.shared.kernel.root(), service, method, args, on_item).await?)
+        let outcome = tenon_bridge::call_service_json(self.shared.kernel.root(), service, method, args, on_item).await;
+        outcome.map_err(|fault| tenon_sdk::CallError::from_status(tenon_bridge::status_of(&fault), &fault.message))
     }
 
     /// Every event from now on. Those of the boot are in [`Status::recent`].

@@ -10,7 +10,10 @@ mod support;
 
 mod arrival;
 mod bad_input;
+mod chaos;
 mod embedding;
+mod folders;
+mod fuzz;
 mod hazards;
 mod random_changes;
 

@@ -149,11 +149,9 @@ impl World {
 /// `TENON_SEEDS=500` tries more.
 #[test]
 fn the_settled_state_is_that_of_a_fresh_start() {
-    for seed in 0..std::env::var("TENON_SEEDS").map_or(4, |seeds| seeds.parse().unwrap()) {
-        println!("seed {seed}");
+    for mut rng in tenon_tests::seeds() {
         let (builds, on_disk, counts, running) = Default::default();
-        let (mut world, mut rng) =
-            (World { rig: Rig::new([]), builds, on_disk, counts, running }, Rng::with_seed(seed));
+        let mut world = World { rig: Rig::new([]), builds, on_disk, counts, running };
         for _ in 0..CHANGES {
             world.change(&mut rng);
             world.check();

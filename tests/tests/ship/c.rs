@@ -68,3 +68,17 @@ fn the_plugin_in_the_manual_loads() {
     assert_eq!(runtime.status().plugin("hello").unwrap().state, tenon_runtime::FiberState::Active);
     assert!(tenon_loader::LibraryFile::read(file).unwrap().embedded().asset("client.js").is_some());
 }
+
+#[test]
+fn a_plugin_that_was_built_against_the_first_headers_still_runs() {
+    let site = Site::new();
+    let source = format!("#include {:?}", checkout().join("tests/frozen/abi-1/concierge.c"));
+    site.put("concierge", &site.compile(&source, &[]));
+    site.put("greeter", &Library::of("greeter"));
+    let runtime = site.builder().strict().unwatched().start().unwrap();
+    runtime.context().emit(&Opened(1)).unwrap();
+    let welcome = runtime.get::<Concierge>().unwrap().welcome("Ada").unwrap();
+    assert_eq!(welcome, Welcome { greeting: "Hello, Ada!".into(), visitors: 1 });
+    runtime.clear();
+    assert_eq!(site.mapped(&runtime), 0);
+}

@@ -5,5 +5,6 @@ mod compilers;
 mod contracts;
 mod embedded;
 mod evolution;
+mod layers;
 mod signatures;
 mod support;

@@ -24,7 +24,7 @@ enum Kind {
 
 impl Route {
     pub fn service(binding: Binding) -> Self {
-        Self { cached: Cached::default(), binding, kind: Kind::Service }
+        Self { cached: Cached::new(), binding, kind: Kind::Service }
     }
 
     pub fn event(binding: Binding, mode: Mode) -> Self {

@@ -42,6 +42,8 @@ impl Endpoint {
         // Hosts in different containers can share a home and a process id.
         let path = folder.join(format!("{pid}-{:08x}.json", getrandom::u32().unwrap_or_default()));
         let publish = || -> Result<_> {
+            let publishing = publishers_lock(&folder)?;
+            publishing.lock_shared()?;
             let (listener, address) = transport::listen(&socket_of(&path))?;
             let record = Record { version: VERSION, pid, profile: profile.name.clone(), address, path: path.clone() };
             let mut file = tempfile::NamedTempFile::new_in(&folder)?;
@@ -77,7 +79,25 @@ pub fn hosts(home: &Home) -> Result<Vec<Record>> {
         Some(Record { path, ..record })
     };
     let records = home::entries(&folder).into_iter().filter(|path| path.extension().is_some_and(|end| end == "json"));
-    Ok(records.filter_map(read).collect())
+    let records = records.filter_map(read).collect();
+    sweep(&folder);
+    Ok(records)
+}
+
+/// Hosts share it while they have a socket or a temporary file but no record yet.
+fn publishers_lock(folder: &Path) -> io::Result<File> {
+    File::options().write(true).create(true).truncate(false).open(folder.join("lock"))
+}
+
+/// Removes what a host has left that was killed before it had a record.
+fn sweep(folder: &Path) {
+    let Some(_alone) = publishers_lock(folder).ok().filter(|lock| lock.try_lock().is_ok()) else { return };
+    for path in home::entries(folder) {
+        let is_temporary = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".tmp"));
+        if is_temporary || (socket_of(&path) == path && !path.with_extension("json").exists()) {
+            let _ = fs::remove_file(path);
+        }
+    }
 }
 
 fn socket_of(record: &Path) -> PathBuf {

@@ -1,0 +1,3 @@
+# For every profile.
+- id: llm-retry
+  config: { maxRetries: 2 }

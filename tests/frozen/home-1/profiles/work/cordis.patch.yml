@@ -1,0 +1,6 @@
+# Mine.
+- id: greeter
+  config:
+    greeting: !!js "'Bon' + 'jour'"
+- id: doorman
+  disabled: true
