@@ -408,6 +408,7 @@ impl Shared {
         let mut reconciler = self.reconciler.lock();
         self.kernel.clear(self.deadlines.drain);
         reconciler.forget();
+        self.mapper.loader.remove_copies();
         self.publish(Some(&reconciler), &[]);
     }
 }

@@ -55,6 +55,10 @@ impl Copies {
         Self { parent, folder: Mutex::new(None) }
     }
 
+    pub fn remove_folder(&self) {
+        drop(self.folder.lock().take());
+    }
+
     /// Writes a copy under a name that this process never uses again: a known name would give back the old image.
     pub fn write_unique(&self, label: &str, bytes: &[u8]) -> Result<PrivateCopy, Fault> {
         static NEXT: AtomicU64 = AtomicU64::new(1);
@@ -130,7 +134,8 @@ impl Folder {
 impl Drop for Folder {
     fn drop(&mut self) {
         if self.is_intact() {
-            let _ = fs::remove_dir_all(&self.path);
+            // The unloading thread may rename a copy meanwhile.
+            let _ = fs::remove_dir_all(&self.path).or_else(|_| fs::remove_dir_all(&self.path));
         }
     }
 }

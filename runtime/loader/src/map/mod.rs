@@ -81,6 +81,11 @@ impl Loader {
         self.unload(mapped, label, || Readiness::Now);
     }
 
+    /// Removes the private copies now, for a process that is about to end. What is mapped stays so.
+    pub fn remove_copies(&self) {
+        self.copies.remove_folder();
+    }
+
     /// The libraries that were given to [`unload`](Self::unload) and are still mapped, oldest first.
     pub fn lingering(&self) -> Vec<Lingering> {
         self.unloader.lingering()
