@@ -5,8 +5,8 @@ mod sse;
 pub use reqwest::{self, Url};
 pub use sse::EventReader;
 
-use anyhow::{Context, Result, ensure};
-use reqwest::{Client, Response, redirect};
+use anyhow::{Context, Result, anyhow, ensure};
+use reqwest::{Client, RequestBuilder, Response, StatusCode, redirect};
 use std::net::IpAddr;
 use std::sync::OnceLock;
 
@@ -41,6 +41,41 @@ pub fn parse_url(text: &str) -> Result<Url> {
     let url = Url::parse(text.trim()).context(EXPECTED)?;
     ensure!(matches!(url.scheme(), "http" | "https"), EXPECTED);
     Ok(url)
+}
+
+/// The URL that a config's `baseUrl` names, or else `variable`. That is read from the process's own environment only,
+/// since a `.env` must not decide where a key or a query goes.
+pub fn configured_url(base_url: Option<&str>, variable: &str) -> Result<Option<Url>> {
+    let from_environment = std::env::var(variable).ok().filter(|url| !url.trim().is_empty());
+    let origin = if base_url.is_some() { "`baseUrl`" } else { variable };
+    base_url
+        .or(from_environment.as_deref())
+        .map(parse_url)
+        .transpose()
+        .with_context(|| format!("{origin} is not usable"))
+}
+
+/// `base` with `path` added, without repeating that or its leading `/v1`.
+pub fn with_path(mut base: Url, path: &str) -> Url {
+    let start = base.path().trim_end_matches('/').trim_end_matches(path);
+    let start = if path.starts_with("/v1/") { start.trim_end_matches("/v1") } else { start };
+    base.set_path(&format!("{start}{path}"));
+    base
+}
+
+/// Sends `request`, and gives the status and the text of a reply of up to 8 MiB. An error names only the origin.
+pub async fn fetch(request: RequestBuilder) -> Result<(StatusCode, String)> {
+    const MAX_MIB: usize = 8;
+    let (client, request) = request.build_split();
+    let request = request.map_err(reqwest::Error::without_url)?;
+    let server = request.url().origin().ascii_serialization();
+    let failed = |error: reqwest::Error| {
+        anyhow!("the connection to {server} failed: {}", anyhow::Error::from(error.without_url()).root_cause())
+    };
+    let mut response = client.execute(request).await.map_err(failed)?;
+    let body = read_head(&mut response, (MAX_MIB << 20) + 1).await.map_err(failed)?;
+    ensure!(body.len() <= MAX_MIB << 20, "{server} sent more than {MAX_MIB} MiB");
+    Ok((response.status(), String::from_utf8_lossy(&body).trim_start_matches('\u{feff}').into()))
 }
 
 /// The first `limit` bytes of a body.

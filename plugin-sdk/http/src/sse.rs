@@ -16,13 +16,16 @@ impl EventReader {
     /// The events that `bytes` complete.
     pub fn push(&mut self, bytes: &[u8]) -> Result<Vec<String>> {
         let mut events = Vec::new();
-        for &byte in bytes {
-            match byte {
-                b'\n' if self.after_return => {}
-                b'\n' | b'\r' => events.extend(self.end_line()),
-                _ => self.line.push(byte),
+        for part in bytes.split_inclusive(|byte| matches!(byte, b'\n' | b'\r')) {
+            match part {
+                b"\n" if self.after_return => {}
+                [text @ .., b'\n' | b'\r'] => {
+                    self.line.extend_from_slice(text);
+                    events.extend(self.end_line());
+                }
+                text => self.line.extend_from_slice(text),
             }
-            self.after_return = byte == b'\r';
+            self.after_return = part.ends_with(b"\r");
         }
         let size = self.line.len() + self.data.as_ref().map_or(0, String::len);
         ensure!(size <= MAX_EVENT_MIB << 20, "an event may be {MAX_EVENT_MIB} MiB at most");

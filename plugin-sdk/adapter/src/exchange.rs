@@ -1,13 +1,12 @@
 //! One request over HTTP.
 
-use crate::decode::Decoder;
-use crate::failure;
+use crate::{Decoder, Rope, failure};
 use std::sync::Arc;
 use std::time::Duration;
 use tenon_harness::credentials::Secret;
 use tenon_harness::llm::{Chunk, Failure};
 use tenon_harness::prelude::*;
-use tenon_http::reqwest::{self, Response, header};
+use tenon_http::reqwest::{self, Body, RequestBuilder, Response, header};
 use tenon_http::{Clients, Url};
 use tenon_sdk::futures_lite::stream;
 use tenon_sdk::tokio::{self, time::timeout};
@@ -23,18 +22,19 @@ pub struct Endpoint {
     pub key_name: String,
     pub require_key: bool,
     pub idle: Duration,
+    pub authorize: fn(RequestBuilder, Option<&str>) -> RequestBuilder,
 }
 
 struct Exchange {
     endpoint: Arc<Endpoint>,
-    unsent: Option<String>,
+    unsent: Option<Rope>,
     response: Option<Response>,
     decoder: Decoder,
 }
 
 impl Endpoint {
-    pub fn exchange(self: Arc<Self>, body: String) -> Stream<Chunk> {
-        let exchange = Exchange { endpoint: self, unsent: Some(body), response: None, decoder: Decoder::default() };
+    pub fn exchange(self: Arc<Self>, body: Rope, decoder: Decoder) -> Stream<Chunk> {
+        let exchange = Exchange { endpoint: self, unsent: Some(body), response: None, decoder };
         Stream::new(stream::unfold(exchange, async |mut exchange: Exchange| Some((exchange.next().await?, exchange))))
     }
 
@@ -48,11 +48,12 @@ impl Endpoint {
         Ok(key)
     }
 
-    async fn send(&self, body: String) -> Result<Response, Failure> {
+    async fn send(&self, body: Rope) -> Result<Response, Failure> {
         let key = self.key().map_err(|error| Failure::new("MISSING_CREDENTIAL", error))?;
         let client = self.clients.get(&self.url).map_err(|error| Failure::new("ADAPTER", error))?;
-        let request = client.post(self.url.clone()).body(body).header(header::CONTENT_TYPE, "application/json");
-        let request = key.iter().fold(request, |request, key| request.bearer_auth(key.expose()));
+        let request =
+            client.post(self.url.clone()).body(Body::wrap(body)).header(header::CONTENT_TYPE, "application/json");
+        let request = (self.authorize)(request, key.as_ref().map(Secret::expose));
         let mut response = self.patiently(request.header(header::ACCEPT, "text/event-stream").send()).await?;
         let status = response.status();
         if status.is_success() {

@@ -15,12 +15,15 @@ pub fn classify(status: Option<u16>, body: &str) -> Failure {
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| wording.contains(phrase));
     let inner_status =
         error["code"].as_u64().and_then(|code| u16::try_from(code).ok()).filter(|code| (400..600).contains(code));
-    let is_overflow = says(&["context length", "context size", "context window", "prompt is too long"]);
+    let is_overflow = says(&["context length", "context size", "context window", "context limit"])
+        || says(&["prompt is too long", "request too large"]);
     let code = match status.or(inner_status) {
         Some(401 | 403) => "AUTH".into(),
         Some(402) => "QUOTA".into(),
         Some(429) | None if says(&["insufficient quota", "insufficient balance", "billing"]) => "QUOTA".into(),
+        Some(400) if says(&["credit balance"]) => "QUOTA".into(),
         Some(429) => "RATE_LIMIT".into(),
+        None if says(&["rate limit"]) => "RATE_LIMIT".into(),
         Some(400 | 413 | 422) | None if is_overflow => "CONTEXT_WINDOW_EXCEEDED".into(),
         Some(400) => "INVALID_REQUEST".into(),
         Some(408) => "TIMEOUT".into(),
@@ -31,7 +34,7 @@ pub fn classify(status: Option<u16>, body: &str) -> Failure {
     Failure { status, ..Failure::new(&code, format!("{lead}: {}", excerpt(message))) }
 }
 
-pub fn with_headers(failure: Failure, headers: &HeaderMap) -> Failure {
+pub(crate) fn with_headers(failure: Failure, headers: &HeaderMap) -> Failure {
     let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
     let wait = |text: &str| match text.parse::<f64>() {
         Ok(seconds) => Some((seconds * 1000.0) as u64),
@@ -39,6 +42,7 @@ pub fn with_headers(failure: Failure, headers: &HeaderMap) -> Failure {
             Some(httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).ok()?.as_millis() as u64)
         }
     };
-    let request_id = header("x-request-id").or(header("x-deepseek-request-id")).map(Into::into);
+    let request_id =
+        ["x-request-id", "request-id", "x-deepseek-request-id"].into_iter().find_map(header).map(Into::into);
     Failure { retry_after_ms: header("retry-after").and_then(wait), request_id, ..failure }
 }

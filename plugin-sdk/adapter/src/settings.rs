@@ -1,0 +1,75 @@
+//! An adapter's config.
+
+use crate::Protocol;
+use std::marker::PhantomData;
+use std::num::NonZeroU64;
+use tenon_harness::prelude::*;
+use tenon_http::Url;
+
+/// A protocol's own service, which gives the defaults of [`Settings`].
+pub struct Vendor {
+    /// The provider's name.
+    pub provider: &'static str,
+    /// Its base URL.
+    pub url: &'static str,
+    /// The variable that names another.
+    pub url_variable: &'static str,
+    /// What follows the base URL.
+    pub path: &'static str,
+    /// The name of the secret that is the key.
+    pub key_name: &'static str,
+    /// Its models.
+    pub models: &'static [&'static str],
+    /// How many tokens they can read.
+    pub context_window: u64,
+}
+
+/// Where a model is, and how to speak to it.
+#[derive(Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase", bound = "P: Protocol")]
+#[schemars(bound = "P: Protocol", rename = "Settings")]
+pub struct Settings<P> {
+    /// The name that `llm` knows this row by.
+    pub(crate) provider: String,
+    /// The server; by default the one that the environment names, or the vendor's.
+    #[serde(alias = "baseURL")]
+    base_url: Option<String>,
+    /// The name of the secret that is the key.
+    pub(crate) api_key_env: String,
+    /// Whether a request fails without a key. A local server may want none.
+    pub(crate) require_key: bool,
+    /// The models on offer. The first is the default.
+    pub(crate) models: Vec<String>,
+    /// How many tokens they can read.
+    pub(crate) context_window: u64,
+    /// Whether reasoning is sent back. The vendor wants that, and a few other servers refuse it.
+    pub(crate) send_reasoning: bool,
+    /// How long the server may be silent.
+    pub(crate) idle_timeout_ms: NonZeroU64,
+    #[serde(skip)]
+    protocol: PhantomData<fn() -> P>,
+}
+
+impl<P: Protocol> Default for Settings<P> {
+    fn default() -> Self {
+        Self {
+            provider: P::VENDOR.provider.into(),
+            base_url: None,
+            api_key_env: P::VENDOR.key_name.into(),
+            require_key: true,
+            models: P::VENDOR.models.iter().copied().map(String::from).collect(),
+            context_window: P::VENDOR.context_window,
+            send_reasoning: true,
+            idle_timeout_ms: const { NonZeroU64::new(300_000).unwrap() },
+            protocol: PhantomData,
+        }
+    }
+}
+
+impl<P: Protocol> Settings<P> {
+    pub(crate) fn url(&self) -> Result<Url> {
+        let Vendor { url, url_variable, path, .. } = P::VENDOR;
+        let base = tenon_http::configured_url(self.base_url.as_deref(), url_variable)?;
+        Ok(tenon_http::with_path(base.map_or_else(|| tenon_http::parse_url(url), Ok)?, path))
+    }
+}

@@ -1,0 +1,245 @@
+//! Both protocols' replies, through the one decoder.
+
+use std::io::Write;
+use std::path::Path;
+use tenon_adapter::{Decoder, Events, failure};
+use tenon_harness::llm::{Chunk, Reply};
+use tenon_harness::prelude::*;
+use tenon_llm_anthropic::Blocks;
+use tenon_llm_deepseek::Deltas;
+
+fn decode<'a, E: Events + Default>(parts: impl IntoIterator<Item = &'a [u8]>) -> Vec<Chunk> {
+    let mut decoder = Decoder::new(E::default());
+    parts.into_iter().for_each(|part| decoder.push(part));
+    decoder.close();
+    decoder.ready.into()
+}
+
+fn outcome(body: &str) -> String {
+    outcome_of::<Deltas>(body)
+}
+
+/// The reply in one line, which has to be the same wherever the bytes are split.
+fn outcome_of<E: Events + Default>(body: &str) -> String {
+    let (bytes, mut reply) = (body.as_bytes(), Reply::default());
+    let whole = decode::<E>([bytes]);
+    // One byte at a time splits at every byte; a spread of single cuts covers reads of many events.
+    assert_eq!(decode::<E>(bytes.chunks(1)), whole);
+    for at in (0..bytes.len()).step_by(1 + bytes.len() / 200) {
+        assert_eq!(decode::<E>([&bytes[..at], &bytes[at..]]), whole, "split at {at}");
+    }
+    whole.into_iter().for_each(|chunk| reply.push(chunk));
+    let (end, usage) = (reply.end.clone().unwrap(), reply.usage.unwrap_or_default());
+    let message = reply.into_message();
+    let calls = String::from_iter(message.calls().map(|call| format!(" {}({})", call.name, call.arguments)));
+    match end {
+        Ok(end) => format!("{end:?} {:?}{calls} {}+{}", message.text(), usage.input_tokens, usage.cache_read_tokens),
+        Err(failure) => failure.code,
+    }
+}
+
+/// Real replies are not in the repository, for the sake of their licences.
+fn recorded(name: &str) -> Option<String> {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/recorded").join(name);
+    let missing = |_: &_| drop(writeln!(std::io::stderr(), "SKIPPED: there is no recording {}", path.display()));
+    std::fs::read_to_string(&path).inspect_err(missing).ok()
+}
+
+fn events(deltas: &[Value]) -> String {
+    deltas.iter().map(|delta| format!("data: {}\n\n", json!({"choices": [{"delta": delta}]}))).collect()
+}
+
+fn fragments(fragments: &[Value]) -> String {
+    events(&Vec::from_iter(fragments.iter().map(|fragment| json!({"tool_calls": [fragment]})))) + "data: [DONE]\n\n"
+}
+
+#[test]
+fn recorded_replies() {
+    let two_calls = r#"Stop "" get_weather({"city": "Tokyo"}) get_air_quality({"city": "Tokyo"}) 108+384"#;
+    for (name, expected) in [
+        ("deepseek-reasoning-two-tool-calls", two_calls),
+        ("deepseek-text-cache-hit", r#"Stop "cached" 4+896"#),
+        ("deepseek-tool-call-cut-by-length", r#"MaxTokens "" "#),
+        ("openai-tool-call", r#"Stop "" multiply({"a":1231,"b":2331}) "#),
+        ("gateway-repeated-name-no-finish", r#"Stop "" llm_version({}) 57+0"#),
+        ("gateway-null-arguments", r#"Stop "" llm_version() 57+0"#),
+        ("anthropic-thinking", "STREAM_CLOSED"),
+        ("anthropic-two-tool-calls", "STREAM_CLOSED"),
+    ] {
+        let Some(body) = recorded(&format!("{name}.sse")) else { continue };
+        for body in [body.clone(), format!("\u{feff}{}", body.replace('\n', "\r\n"))] {
+            let found = outcome(&body);
+            assert!(found.starts_with(expected), "{name}: {found}");
+        }
+    }
+}
+
+#[test]
+fn recorded_errors() {
+    for (name, status, code) in [
+        ("deepseek-400", 400, "INVALID_REQUEST"),
+        ("deepseek-401", 401, "AUTH"),
+        ("llamacpp-400-context-overflow", 400, "CONTEXT_WINDOW_EXCEEDED"),
+    ] {
+        let Some(body) = recorded(&format!("{name}.json")) else { continue };
+        assert_eq!(failure::classify(Some(status), &body).code, code);
+    }
+}
+
+#[test]
+fn a_new_id_starts_a_new_call_whatever_its_index() {
+    for index in [json!(0), Value::Null] {
+        let fragment =
+            |id, name, arguments| json!({"index": index, "id": id, "function": {"name": name, "arguments": arguments}});
+        let body = fragments(&[
+            fragment("a", "one", "{"),
+            fragment("", "", "}"),
+            fragment("b", "two", "{"),
+            fragment("b", "two", "}"),
+        ]);
+        assert_eq!(outcome(&body), r#"Stop "" one({}) two({}) 0+0"#);
+    }
+}
+
+#[test]
+fn interleaved_calls_go_by_index() {
+    let start = |index, name| json!({"index": index, "id": "0", "function": {"name": name}});
+    let more = |index, arguments| json!({"index": index, "function": {"arguments": arguments}});
+    let body = fragments(&[start(0, "one"), start(1, "two"), more(0, "[1]"), more(1, "[2]")]);
+    assert_eq!(outcome(&body), r#"Stop "" one([1]) two([2]) 0+0"#);
+}
+
+#[test]
+fn reasoning_under_two_names_counts_once() {
+    let mut decoder = Decoder::new(Deltas::default());
+    decoder.push(events(&[json!({"reasoning": "a", "reasoning_content": "a"}), json!({"reasoning": "b"})]).as_bytes());
+    assert_eq!(decoder.ready, [Chunk::Reasoning("a".into()), Chunk::Reasoning("b".into())]);
+}
+
+#[test]
+fn bad_endings_have_codes() {
+    let begun = events(&[json!({"content": "北京"})]);
+    let finish = |reason| format!("{begun}data: {}\n\n", json!({"choices": [{"finish_reason": reason}]}));
+    for (body, expected) in [
+        (begun.clone(), "STREAM_CLOSED"),
+        (format!("{begun}data: {{\"choi"), "STREAM_CLOSED"),
+        (format!("{begun}data: {{\"error\":{{\"message\":\"busy\"}}}}\n\ndata: [DONE]\n\n"), "SERVER"),
+        (format!("{begun}data: {{\"error\":{{\"code\":429}}}}\n\n"), "RATE_LIMIT"),
+        (format!("{begun}data: nonsense\n\n"), "TRANSPORT"),
+        (finish("insufficient_system_resource"), "INSUFFICIENT_SYSTEM_RESOURCE"),
+        (finish("content_filter"), "CONTENT_FILTER"),
+        (finish("stop"), r#"Stop "北京" 0+0"#),
+        (": keep-alive\n\ndata: [DONE]\n\n".into(), "EMPTY_RESPONSE"),
+        ("<html><title>Sign in</title></html>".into(), "BAD_RESPONSE"),
+        (r#"{"choices":[{"message":{"content":"whole"},"finish_reason":"stop"}]}"#.into(), r#"Stop "whole" 0+0"#),
+    ] {
+        assert_eq!(outcome(&body), expected, "{body}");
+    }
+}
+
+fn named(events: &[Value]) -> String {
+    events.iter().map(|event| format!("event: {}\ndata: {event}  \n\n", event["type"].as_str().unwrap())).collect()
+}
+
+fn messages_reply() -> Vec<Value> {
+    let start = |index, block| json!({"type": "content_block_start", "index": index, "content_block": block});
+    let delta = |index, delta| json!({"type": "content_block_delta", "index": index, "delta": delta});
+    vec![
+        json!({"type": "message_start", "message": {"usage": {"input_tokens": 5, "cache_read_input_tokens": 7}}}),
+        start(0, json!({"type": "text", "text": ""})),
+        delta(0, json!({"type": "text_delta", "text": "北京"})),
+        json!({"type": "ping"}),
+        start(1, json!({"type": "server_tool_use", "id": "srvtoolu_1", "name": "theirs", "input": {}})),
+        delta(1, json!({"type": "input_json_delta", "partial_json": "{}"})),
+        start(2, json!({"type": "tool_use", "id": "toolu_1", "name": "greet", "input": {}})),
+        delta(2, json!({"type": "input_json_delta", "partial_json": "{\"a\""})),
+        delta(2, json!({"type": "input_json_delta", "partial_json": ":1}"})),
+        json!({"type": "content_block_stop", "index": 2}),
+    ]
+}
+
+fn stopped(reason: &str) -> String {
+    let delta = json!({"type": "message_delta", "delta": {"stop_reason": reason}, "usage": {"output_tokens": 9}});
+    named(&messages_reply()) + &named(&[delta, json!({"type": "message_stop"})])
+}
+
+#[test]
+fn messages_replies_and_their_endings() {
+    let begun = named(&messages_reply());
+    let error = |kind| begun.clone() + &named(&[json!({"type": "error", "error": {"type": kind, "message": "No"}})]);
+    let whole = json!({"type": "message", "stop_reason": "tool_use", "usage": {"input_tokens": 3},
+        "content": [{"type": "text", "text": "whole"}, {"type": "tool_use", "id": "a", "name": "f", "input": {"b": 2}}]});
+    for (body, expected) in [
+        (stopped("tool_use"), r#"Stop "北京" greet({"a":1}) 5+7"#),
+        (stopped("max_tokens"), r#"MaxTokens "北京" 5+7"#),
+        (stopped("refusal"), "CONTENT_FILTER"),
+        (stopped("model_context_window_exceeded"), "CONTEXT_WINDOW_EXCEEDED"),
+        (error("overloaded_error"), "SERVER"),
+        (error("rate_limit_error"), "RATE_LIMIT"),
+        (begun.clone(), "STREAM_CLOSED"),
+        (whole.to_string(), r#"Stop "whole" f({"b":2}) 3+0"#),
+    ] {
+        assert_eq!(outcome_of::<Blocks>(&body), expected, "{body}");
+    }
+}
+
+#[test]
+fn recorded_messages_replies() {
+    for (name, expected) in [
+        ("anthropic-thinking", r#"Stop "1. **Pouch** - references"#),
+        ("anthropic-two-tool-calls", r#"Stop "" pelican_name_generator() pelican_name_generator() 542+0"#),
+    ] {
+        let Some(body) = recorded(&format!("{name}.sse")) else { continue };
+        let found = outcome_of::<Blocks>(&body);
+        assert!(found.starts_with(expected), "{name}: {found}");
+    }
+}
+
+fn survives_damage<E: Events + Default>(sound: &str) {
+    const PIECES: [&str; 14] = [
+        "\n",
+        "\r",
+        "\n\n",
+        "data:",
+        "\"",
+        "{",
+        "}",
+        "[",
+        "null",
+        "-1",
+        "1e999",
+        "18446744073709551615",
+        "\\ud800",
+        "[DONE]",
+    ];
+    for seed in 0..1500 {
+        let (mut random, mut bytes) = (fastrand::Rng::with_seed(seed), sound.as_bytes().to_vec());
+        for _ in 0..random.usize(1..4) {
+            let at = random.usize(..=bytes.len());
+            let span = at..bytes.len().min(at + random.usize(..12));
+            let replacement = match random.u8(..4) {
+                0 => vec![random.u8(..)],
+                1 => sound.as_bytes()[random.usize(..sound.len())..].to_vec(),
+                _ => PIECES[random.usize(..PIECES.len())].into(),
+            };
+            bytes.splice(span, replacement);
+        }
+        bytes.truncate(random.usize(..bytes.len() * 4 + 1));
+        let chunks = decode::<E>([&bytes[..]]);
+        assert_eq!(decode::<E>(bytes.chunks(random.usize(1..64))), chunks, "seed {seed}");
+        let end = chunks.iter().position(|chunk| matches!(chunk, Chunk::Finish(_) | Chunk::Failed(_)));
+        assert_eq!(end, Some(chunks.len() - 1), "seed {seed}");
+        let mut reply = Reply::default();
+        chunks.into_iter().for_each(|chunk| reply.push(chunk));
+        assert!(reply.into_message().calls().all(|call| !call.id.is_empty()), "seed {seed}");
+    }
+}
+
+#[test]
+fn a_damaged_reply_has_exactly_one_end_however_it_is_split() {
+    let call = |index| json!({"index": index, "id": "a", "function": {"name": "f", "arguments": "{}"}});
+    survives_damage::<Deltas>(
+        &(events(&[json!({"reasoning": "想", "content": "北京"})]) + &fragments(&[call(0), call(1)])),
+    );
+    survives_damage::<Blocks>(&stopped("tool_use"));
+}
