@@ -1,21 +1,20 @@
 //! One step's request, with its retries.
 
-use crate::{Loop, Run};
+use crate::{Run, Steps};
 use std::time::Instant;
 use tenon_harness::agent::{ChooseModel, Recovery, RequestFailed, Streamed};
 use tenon_harness::llm::{Failure, Finish, HistoryRef, Reply, Request, RequestHeader};
 use tenon_harness::prelude::*;
 use tenon_harness::prompt::Audience;
 use tenon_harness::record::AssistantMessage;
-use tenon_harness::tools::ToolSpec;
 
 impl Run<'_> {
     /// The logged reply, or the failure that nobody recovered from.
-    pub async fn request(&mut self, tools: Vec<ToolSpec>) -> Result<Result<(Message, Finish), Failure>> {
+    pub(crate) async fn request(&mut self, names: &[String]) -> Result<Result<(Message, Finish), Failure>> {
         let mut attempt = 0;
         loop {
             attempt += 1;
-            let request = self.prepare(attempt, tools.clone()).await?;
+            let request = self.prepare(attempt, names).await?;
             let failure = match self.attempt(request).await? {
                 Ok(reply) => return Ok(Ok(reply)),
                 Err(failure) => failure,
@@ -28,15 +27,15 @@ impl Run<'_> {
     }
 
     /// All that the request consists of is on the disk when this returns.
-    async fn prepare(&mut self, attempt: u32, tools: Vec<ToolSpec>) -> Result<Request> {
-        let (Loop { sessions, llm, prompt, .. }, agent) = (self.parts, &self.turn.agent);
+    async fn prepare(&mut self, attempt: u32, names: &[String]) -> Result<Request> {
+        let (Steps { sessions, llm, prompt, tools, .. }, agent) = (self.parts, &self.turn.agent);
         let settings = llm.resolve(sessions.last(&agent.session)?.unwrap_or_default())?;
         let choice = ChooseModel { agent: agent.clone(), attempt, settings };
-        let settings = llm.resolve(self.events.waterfall(&choice, async |choice| Ok(choice.settings)).await?)?;
-        let names = tools.iter().map(|tool| tool.name.clone()).collect();
+        let chosen = self.events.waterfall(&choice, async |choice| Ok(choice.settings)).await?;
+        let settings = if chosen == choice.settings { chosen } else { llm.resolve(chosen)? };
         let system =
-            prompt.assemble(Audience { agent: agent.clone(), settings: settings.clone(), tools: names }).await?;
-        let header = RequestHeader { settings, system, tools };
+            prompt.assemble(Audience { agent: agent.clone(), settings: settings.clone(), tools: names.into() }).await?;
+        let header = RequestHeader { settings, system, tools: tools.list(Some(agent.clone()))? };
         if self.logged_header.as_ref() != Some(&header) {
             sessions.log(&agent.session, &header)?;
             self.logged_header = Some(header.clone());
