@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use tenon_harness::agent::TurnEnd;
 use tenon_harness::llm::RequestHeader;
+use tenon_harness::message::Role;
 use tenon_harness::prelude::*;
 use tenon_harness::record::*;
 
@@ -19,8 +20,8 @@ pub struct Index {
     turn: Option<u64>,
     step: Option<u64>,
     unanswered: Vec<OpenCall>,
-    /// The input that the open turn has taken from the inbox, and not yet put in the history.
-    pub claimed: Vec<u64>,
+    /// The input that the open turn has taken from the inbox since the last reply, and the record that first did so.
+    pub claimed: Option<(Vec<u64>, u64)>,
 }
 
 struct OpenCall {
@@ -138,12 +139,15 @@ impl Index {
     /// Keeps track of what is open.
     fn follow(&mut self, change: &Change, length: u64) {
         match change {
-            Change::Turn(turn) => (self.turn, self.step, self.unanswered, self.claimed) = (*turn, None, vec![], vec![]),
+            Change::Turn(turn) => (self.turn, self.step, self.unanswered, self.claimed) = (*turn, None, vec![], None),
             Change::Step(step) => self.step = *step,
-            Change::Claimed(seqs) if self.turn.is_some() => self.claimed.extend(seqs),
+            Change::Claimed(seqs) if self.turn.is_some() => {
+                let now = self.next_seq();
+                self.claimed.get_or_insert((Vec::new(), now)).0.extend(seqs.iter().filter(|seq| **seq < now));
+            }
             Change::Header => self.seen.set_header_tokens(length / 4),
             Change::Message(message) => {
-                self.claimed.clear();
+                self.claimed.take_if(|_| message.role == Role::Assistant);
                 let open = |id: &String| OpenCall { id: id.clone(), parent: None, started: false };
                 self.unanswered.extend(message.calls().map(|call| open(&call.id)));
             }

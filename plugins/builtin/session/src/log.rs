@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use tenon_harness::agent::{Delivery, TurnEnd};
 use tenon_harness::prelude::*;
-use tenon_harness::record::{Draft, InboxAdded, Record};
+use tenon_harness::record::{Draft, InboxAdded, Logged, Record, UserMessage};
 
 pub struct Log {
     pub folder: Folder,
@@ -26,6 +26,8 @@ struct Writer {
     file: Arc<File>,
     holders: usize,
     is_synced: bool,
+    /// Whether a write has failed since the last turn ended.
+    has_failed: bool,
     /// After a failed sync the system may have dropped what was written, and a second one would not say so.
     is_broken: bool,
     _lock: Lock,
@@ -91,7 +93,8 @@ impl Log {
         let path = self.folder.log();
         let file = File::options().read(true).append(true).open(&path);
         let file = file.with_context(|| format!("cannot write {}", path.display()))?.into();
-        self.writer = Some(Writer { file, holders: 1, is_synced: false, is_broken: false, _lock: lock });
+        self.writer =
+            Some(Writer { file, holders: 1, is_synced: false, has_failed: false, is_broken: false, _lock: lock });
         self.repair().inspect_err(|_| self.release())
     }
 
@@ -105,17 +108,25 @@ impl Log {
     }
 
     fn repair(&mut self) -> Result<()> {
+        let drafts = [self.unshown_input()?, self.index.closing(TurnEnd::Interrupted)?].concat();
         self.drop_tail()?;
-        // Input that was taken and never shown is queued again. It wakes nobody, so that nothing runs by itself.
-        let claimed = self.index.claimed.iter().copied().filter(|seq| *seq < self.index.next_seq());
-        let mut drafts = Vec::new();
-        for record in self.select(claimed)?.records() {
-            if let Some(InboxAdded { message, .. }) = record?.parse()? {
-                drafts.push(Draft::of(&InboxAdded { delivery: Delivery::Inject, message })?);
-            }
-        }
-        drafts.extend(self.index.closing(TurnEnd::Interrupted)?);
         self.commit(drafts)
+    }
+
+    /// Queues again what the open turn took from the inbox and could not put in the history. It wakes nobody, so that
+    /// nothing runs by itself.
+    fn unshown_input(&self) -> Result<Vec<Draft>> {
+        let Some((claimed, since)) = &self.index.claimed else { return Ok(Vec::new()) };
+        let messages = |seqs: &[u64]| -> Result<Vec<Value>> {
+            self.select(seqs.iter().copied())?.records().map(|record| Ok(record?.data["message"].clone())).collect()
+        };
+        let added = self.index.of_kind(InboxAdded::TYPE, 0..*since);
+        let claimed = Vec::from_iter(claimed.iter().copied().filter(|seq| added.binary_search(seq).is_ok()));
+        let kept = [UserMessage::TYPE, InboxAdded::TYPE].map(|kind| self.index.of_kind(kind, *since..u64::MAX));
+        let kept = messages(&kept.concat())?;
+        let queue =
+            |message| Draft::of(&InboxAdded { delivery: Delivery::Inject, message: serde_json::from_value(message)? });
+        messages(&claimed)?.into_iter().filter(|message| !kept.contains(message)).map(queue).collect()
     }
 
     fn drop_tail(&self) -> Result<()> {
@@ -146,6 +157,7 @@ impl Log {
         let writer = self.writer()?;
         writer.is_synced &= bytes.is_empty();
         if let Err(error) = (&*writer.file).write_all(&bytes) {
+            writer.has_failed = true;
             self.writer()?.is_broken = self.drop_tail().is_err();
             bail!("cannot write {}: {error}", self.folder.log().display());
         }
@@ -166,7 +178,8 @@ impl Log {
     }
 
     pub fn end_turn(&mut self, end: TurnEnd) -> Result<()> {
-        self.commit(self.index.closing(end)?)
+        let unshown = if std::mem::take(&mut self.writer()?.has_failed) { self.unshown_input()? } else { Vec::new() };
+        self.commit([unshown, self.index.closing(end)?].concat())
     }
 
     fn commit(&mut self, drafts: Vec<Draft>) -> Result<()> {
