@@ -130,6 +130,20 @@ pub enum TurnEnd {
     Interrupted,
 }
 
+impl TurnEnd {
+    /// A code and a cause, unless the turn completed.
+    pub fn problem(&self) -> Option<String> {
+        Some(match self {
+            Self::Completed => return None,
+            Self::Error(failure) => format!("{}: {}", failure.code, failure.message),
+            Self::Blocked { message } => format!("BLOCKED: {message}"),
+            Self::Aborted { cause } => format!("ABORTED: the turn was cancelled ({cause})"),
+            Self::MaxTokens => "MAX_TOKENS: the reply was cut short at its limit of tokens".into(),
+            Self::Interrupted => "INTERRUPTED: the turn did not finish".into(),
+        })
+    }
+}
+
 /// An agent began to run turns, or went idle.
 #[derive(Clone, Serialize, Deserialize, Event)]
 #[event(name = "agent/status")]

@@ -11,7 +11,7 @@ const MAX_TASK_MIB: u64 = 16;
 #[derive(Parser)]
 #[command(name = "tenon --profile headless", no_binary_name = true)]
 pub struct Args {
-    /// The task. Without one it is read from stdin, and so is a word `-`
+    /// The task, or a command such as /compact. Without one it is read from stdin, and so is a word `-`
     task: Vec<String>,
     /// Print each record of the log as a line of JSON, in place of the answer
     #[arg(long)]
@@ -22,6 +22,9 @@ pub struct Args {
     /// Go on with a copy of a conversation
     #[arg(long, value_name = "SESSION", conflicts_with = "resume")]
     pub fork: Option<String>,
+    /// Use this provider, or this model of it, from now on in the conversation
+    #[arg(long, value_name = "PROVIDER[/MODEL]")]
+    pub model: Option<String>,
     /// List the conversations, and run nothing
     #[arg(long, exclusive = true)]
     pub list: bool,

@@ -2,13 +2,18 @@
 
 mod args;
 mod report;
+mod terminal;
 
 use args::Args;
 use std::io::{IsTerminal, stderr};
 use tenon_harness::agent::TurnEnd;
+use tenon_harness::approval::ApprovalRequest;
+use tenon_harness::command::{self, CommandRan};
 use tenon_harness::launcher::Launcher;
+use tenon_harness::llm::{Adapter, ModelSettings};
 use tenon_harness::prelude::*;
-use tenon_harness::record::{AssistantMessage, Logged};
+use tenon_harness::question::Ask;
+use tenon_harness::record::{InboxAdded, Logged};
 use tenon_harness::session::Appended;
 
 /// Handed to the next build, so that a swap does not run the task again.
@@ -21,13 +26,14 @@ struct Progress {
 
 #[derive(Clone)]
 struct Run {
+    ctx: Context,
     launcher: Launcher,
     sessions: Sessions,
     agents: Agents,
     progress: State<Progress>,
 }
 
-#[tenon_sdk::plugin(name = "headless")]
+#[tenon_sdk::plugin(name = "headless", intercepts(ApprovalRequest, Ask))]
 fn apply(
     ctx: Context,
     launcher: Launcher,
@@ -35,7 +41,8 @@ fn apply(
     agents: Agents,
     progress: State<Progress>,
 ) -> Result<()> {
-    let run = Run { launcher, sessions, agents, progress };
+    terminal::listen(&ctx)?;
+    let run = Run { ctx: ctx.clone(), launcher, sessions, agents, progress };
     let args = Args::parse(run.launcher.args()?);
     let (json, is_watched) = (args.as_ref().is_ok_and(|args| args.json), stderr().is_terminal());
     if json || is_watched {
@@ -76,33 +83,46 @@ impl Run {
 
     async fn task(&self, args: Args, show_session: bool) -> Result<u8> {
         if args.list {
-            return self
-                .sessions
-                .list()?
-                .iter()
-                .try_for_each(|it| self.print(&report::listed(it)).map(drop))
-                .map(|()| 0);
+            let own = self.sessions.list()?.into_iter().filter(|summary| summary.header.ancestors.is_empty());
+            let lines = Vec::from_iter(own.map(|summary| report::listed(&summary)));
+            return if lines.is_empty() { Ok(0) } else { self.print(&lines.join("\n")).map(|_| 0) };
         }
         if self.progress.lock().session.is_none() {
             let prompt = args.prompt().await?;
+            let model = args.model.as_deref().map(|name| self.model(name)).transpose()?;
             let session = self.open(&args)?;
             let _hold = self.sessions.hold(&session)?;
             *self.progress.lock() = Progress { session: Some(session.clone()), from: self.sessions.sync(&session)? };
-            self.agents.followup(&session, &prompt)?;
+            model.map(|model| self.sessions.log(&session, &model)).transpose()?;
+            let agent = self.sessions.describe(&session)?.header.agent();
+            match command::run(&self.ctx, &self.sessions, &agent, &prompt).await? {
+                Some(CommandRan { text, failed: true, .. }) => bail!("{text}"),
+                Some(_) if args.json => return Ok(0),
+                Some(CommandRan { text, .. }) => return self.print(&text).map(|_| 0),
+                None => self.agents.followup(&session, &prompt)?,
+            }
         }
         let Progress { session, from } = self.progress.lock().clone();
         let session = session.context("the task has no session")?;
-        let end = self.agents.when_idle(&session).await?.context("the task was not run")?;
+        let end = self.agents.when_idle(&session).await?;
+        let has_run = self.sessions.latest(&session, InboxAdded::TYPE)?.is_some_and(|input| input.seq >= from);
+        let end = end.filter(|_| has_run).context("the task was not run")?;
         if !args.json {
-            let replies = self.sessions.read(&session, from, Some(vec![AssistantMessage::TYPE.into()]))?;
-            let mut texts = replies
-                .iter()
-                .rev()
-                .filter_map(|record| Some(record.parse::<AssistantMessage>().ok()??.message.text()));
-            texts.find(|text| !text.trim().is_empty()).map(|answer| self.print(answer.trim_end())).transpose()?;
+            self.sessions.last_answer(&session, from)?.map(|answer| self.print(answer.trim_end())).transpose()?;
         }
         report::end(&end, &session, show_session);
         Ok(u8::from(end != TurnEnd::Completed))
+    }
+
+    fn model(&self, name: &str) -> Result<ModelSettings> {
+        let (provider, model) = name.split_once('/').unwrap_or((name, ""));
+        let known = Vec::from_iter(self.ctx.registry::<Adapter>()?.entries()?.into_iter().map(|adapter| adapter.key));
+        ensure!(
+            known.iter().any(|it| it == provider),
+            "there is no provider `{provider}` (there are: {})",
+            known.join(", ")
+        );
+        Ok(ModelSettings { provider: provider.into(), model: model.into(), ..ModelSettings::default() })
     }
 
     fn open(&self, args: &Args) -> Result<String> {

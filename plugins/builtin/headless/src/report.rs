@@ -1,6 +1,7 @@
 //! What is written. Results go to stdout, and everything else to stderr.
 
 use std::io::{self, Write};
+use std::time::{Duration, UNIX_EPOCH};
 use tenon_harness::agent::TurnEnd;
 use tenon_harness::prelude::*;
 use tenon_harness::record::{Record, Retrying, ToolAnswered, ToolCalled};
@@ -10,8 +11,20 @@ pub fn print(line: &str) -> io::Result<()> {
     io::stdout().write_all(format!("{line}\n").as_bytes())
 }
 
-fn note(line: &str) {
-    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+pub fn write_note(text: &str) {
+    let _ = io::stderr().write_all(text.as_bytes());
+}
+
+pub fn note(line: &str) {
+    write_note(&format!("{line}\n"));
+}
+
+/// All of `text`, with what could steer the terminal or reorder a line spelt out.
+pub fn printable(text: &str) -> String {
+    let is_hidden = |it: char| it.is_control() || matches!(it, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.chars()
+        .map(|it| if it != '\n' && is_hidden(it) { it.escape_default().to_string() } else { it.into() })
+        .collect()
 }
 
 /// One line that cannot steer the terminal.
@@ -31,12 +44,19 @@ pub fn json_line(Appended { session, record }: &Appended) -> Result<String> {
     Ok(serde_json::to_string(&Line { session, record })?)
 }
 
-pub fn listed(Summary { header, title, .. }: &Summary) -> String {
-    format!("{}\t{}\t{}", header.id, header.cwd.display(), brief(title.as_deref().unwrap_or_default()))
+pub fn listed(Summary { header, title, prompt, updated_at, .. }: &Summary) -> String {
+    let date = httpdate::fmt_http_date(UNIX_EPOCH + Duration::from_millis(*updated_at));
+    let name = brief(title.as_ref().or(prompt.as_ref()).map_or("", String::as_str));
+    format!("{}\t{date}\t{}\t{name}", header.id, header.cwd.to_string_lossy().replace(char::is_control, " "))
 }
 
 pub fn progress(record: &Record) -> Result<()> {
-    if let Some(ToolCalled { name, arguments, .. }) = record.parse()? {
+    if record.replaces.is_some() {
+        return Ok(());
+    }
+    if record.kind == "compaction/start" {
+        note("… compacting the conversation");
+    } else if let Some(ToolCalled { name, arguments, .. }) = record.parse()? {
         note(&format!("→ {}", brief(&format!("{name} {arguments}"))));
     } else if let Some(ToolAnswered { text, .. }) = record.parse()? {
         note(&format!("  {}", brief(&text)));
@@ -47,14 +67,7 @@ pub fn progress(record: &Record) -> Result<()> {
 }
 
 pub fn end(end: &TurnEnd, session: &str, show_session: bool) {
-    let problem = match end {
-        TurnEnd::Completed => None,
-        TurnEnd::Error(failure) => Some(format!("{}: {}", failure.code, failure.message)),
-        TurnEnd::Blocked { message } => Some(format!("BLOCKED: {message}")),
-        TurnEnd::Aborted { cause } => Some(format!("ABORTED: the turn was cancelled ({cause})")),
-        TurnEnd::MaxTokens => Some("MAX_TOKENS: the reply was cut short at its limit of tokens".into()),
-        TurnEnd::Interrupted => Some("INTERRUPTED: the turn did not finish".into()),
-    };
+    let problem = end.problem();
     problem.iter().for_each(|problem| note(&format!("error: {problem}")));
     if show_session || problem.is_some() {
         note(&format!("To go on with this conversation, add --resume {session}"));
