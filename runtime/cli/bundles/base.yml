@@ -11,7 +11,19 @@
     - name: tool-skill
     - name: llm
     - name: llm-deepseek
+    - name: llm-anthropic
     - name: llm-replay
     - name: llm-retry
     - name: agent
     - name: agent-loop
+    - name: compaction
+    - name: subagent
+    - name: subagent-spawn
+    - name: subagent-fork
+    - name: tool-subagent
+    - name: web
+    - name: web-search-searxng
+    - name: web-search-brave
+    - name: tool-web
+    - name: tool-todo
+    - name: tool-ask-user

@@ -4,7 +4,7 @@ use crate::support::*;
 
 #[test]
 fn skills_are_listed_loaded_and_followed() {
-    let sandbox = Sandbox::with(&[]);
+    let sandbox = Sandbox::plain(&[]);
     let skill = |name, more, body| format!("---\nname: {name}\ndescription: About {body}\n{more}---\nDo {body}.\n");
     sandbox.write("home/skills/tea/SKILL.md", skill("tea", "", "the user's tea"));
     sandbox.write("work/.agents/skills/tea.md", format!("\u{feff}{}", skill("tea", "", "tea").replace('\n', "\r\n")));
@@ -34,7 +34,7 @@ fn skills_are_listed_loaded_and_followed() {
 
 #[test]
 fn instructions_go_from_general_to_near_and_stay_inside_the_project() {
-    let sandbox = Sandbox::with(&[]);
+    let sandbox = Sandbox::plain(&[]);
     sandbox.write("home/AGENTS.md", "Mine.");
     sandbox.write("work/CLAUDE.md", "The project's.");
     let near = sandbox.write("work/a/b/AGENTS.md", "Near.");

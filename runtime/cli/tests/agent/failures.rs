@@ -7,7 +7,7 @@ use std::fs;
 
 #[test]
 fn passing_failures_are_retried_and_leave_nothing_in_the_history() {
-    let sandbox = Sandbox::with(&[]);
+    let sandbox = Sandbox::plain(&[]);
     sandbox.patch("- { id: llm-retry, merge: { maxRetries: 6 } }");
     let (run, half) = (sandbox.start(&["go"]), event(json!({"content": "void"}), None));
     let first = sandbox.model.next().begin("502 Bad Gateway", "<html><title>Bad Gateway</title></html>").body;
@@ -28,7 +28,7 @@ fn passing_failures_are_retried_and_leave_nothing_in_the_history() {
 
 #[test]
 fn a_stalled_stream_times_out() {
-    let sandbox = Sandbox::with(&[]);
+    let sandbox = Sandbox::plain(&[]);
     sandbox
         .patch("- { id: llm-retry, merge: { maxRetries: 0 } }\n- { id: llm-deepseek, config: { idleTimeoutMs: 300 } }");
     let run = sandbox.start(&["go"]);
@@ -40,7 +40,7 @@ fn a_stalled_stream_times_out() {
 
 #[test]
 fn lasting_failures_end_the_run_with_their_cause() {
-    let (sandbox, elsewhere) = (Sandbox::with(&[]), crate::server::Server::start());
+    let (sandbox, elsewhere) = (Sandbox::plain(&[]), crate::server::Server::start());
     let redirect = format!("307 Moved\r\nlocation: {}", elsewhere.url);
     for (status, body, cause) in [
         ("200 OK", "<html><title>Sign in</title></html>", "an HTML page titled \"Sign in\""),
@@ -57,7 +57,7 @@ fn lasting_failures_end_the_run_with_their_cause() {
 
 #[test]
 fn every_bad_call_gets_an_error_that_the_model_can_act_on() {
-    let sandbox = Sandbox::with(&["greet-tool"]);
+    let sandbox = Sandbox::plain(&["greet-tool"]);
     let run = sandbox.start(&["go"]);
     sandbox.model.next().call(&[
         ("Greet", ADA),
@@ -77,7 +77,7 @@ fn every_bad_call_gets_an_error_that_the_model_can_act_on() {
 #[test]
 fn recorded_reasoning_goes_back_with_its_calls() {
     let Some(reply) = recorded("deepseek-reasoning-two-tool-calls.sse") else { return };
-    let sandbox = Sandbox::with(&[]);
+    let sandbox = Sandbox::plain(&[]);
     let run = sandbox.start(&["go"]);
     sandbox.model.next().ok(&reply);
     let messages = sandbox.model.next().say("ok").json()["messages"].clone();
@@ -90,7 +90,7 @@ fn recorded_reasoning_goes_back_with_its_calls() {
 
 #[test]
 fn a_full_disk_stops_the_work_and_spares_the_log() {
-    let sandbox = Sandbox::with(&[]);
+    let sandbox = Sandbox::plain(&[]);
     // With the signal ignored, writes past the limit fail as they do on a full disk.
     let limited = ["-c", "trap '' XFSZ; ulimit -f 32; exec \"$@\"", "sh", TENON, "--profile", "headless", "go"];
     let run = Running::of(sandbox.program("sh").args(limited));
@@ -102,7 +102,7 @@ fn a_full_disk_stops_the_work_and_spares_the_log() {
 
 #[test]
 fn a_crash_at_any_point_of_a_turn_is_repaired() {
-    let sandbox = Sandbox::with(&["greet-tool"]);
+    let sandbox = Sandbox::plain(&["greet-tool"]);
     let run = sandbox.start(&["go"]);
     sandbox.model.next().call(&[("greet", ADA), ("greet", ADA)]);
     sandbox.model.next().say("ok");

@@ -9,7 +9,7 @@ use tenon_tests::wait_until;
 
 #[test]
 fn the_server_receives_the_snapshot() {
-    let sandbox = Sandbox::with(&["greet-tool", "house-rules", "permission-gate"]);
+    let sandbox = Sandbox::plain(&["greet-tool", "house-rules", "permission-gate"]);
     sandbox.patch("- { id: permission-gate, config: { deny: [skill] } }");
     sandbox.write("work/AGENTS.md", "Be brief.\n");
     let run = sandbox.start(&["Greet", "Ada"]);
@@ -28,7 +28,7 @@ fn the_server_receives_the_snapshot() {
 
 #[test]
 fn a_stored_log_replays_without_a_server() {
-    let (original, copy) = (Sandbox::with(&["greet-tool"]), Sandbox::with(&["greet-tool"]));
+    let (original, copy) = (Sandbox::plain(&["greet-tool"]), Sandbox::plain(&["greet-tool"]));
     let run = original.start(&["go"]);
     original.model.next().call(&[("greet", ADA)]);
     original.model.next().say("Greeted her.");
@@ -44,7 +44,7 @@ fn a_stored_log_replays_without_a_server() {
 
 #[test]
 fn a_task_comes_from_stdin_and_json_is_the_log() {
-    let sandbox = Sandbox::with(&[]);
+    let sandbox = Sandbox::plain(&[]);
     let task = File::open(sandbox.write("task", "\u{feff}北京\n")).unwrap();
     let run = Running::of(sandbox.headless(&["--json"]).stdin(task));
     assert_eq!(sandbox.model.next().say("ok").last_text(), "北京");
@@ -57,12 +57,26 @@ fn a_task_comes_from_stdin_and_json_is_the_log() {
 }
 
 #[test]
+fn the_list_has_dates_and_first_prompts() {
+    let sandbox = Sandbox::plain(&[]);
+    let run = sandbox.start(&["北京\nweather\u{1b}[2J"]);
+    sandbox.model.next().say("ok");
+    run.succeeds();
+    sandbox.resume();
+    let listed = sandbox.start(&["--list"]).succeeds();
+    let [id, date, folder, name] = Vec::from_iter(listed.split('\t'))[..] else { panic!("{listed}") };
+    assert!(sandbox.log().parent().unwrap().ends_with(id) && date.ends_with(" GMT") && folder.ends_with("/work"));
+    assert_eq!(name, "北京 weather [2J\n");
+}
+
+#[test]
 fn mistakes_in_the_command_are_named() {
-    let sandbox = Sandbox::with(&[]);
+    let sandbox = Sandbox::plain(&[]);
     sandbox.start(&[]).fails(2, "give a task");
     sandbox.start(&["--jsno", "go"]).fails(2, "--json");
     sandbox.start(&["--resume", "last", "go"]).fails(1, "no conversation");
     sandbox.start(&["--resume", "../x", "go"]).fails(1, "is no session id");
+    sandbox.start(&["--model", "antropic", "go"]).fails(1, "there are: anthropic, deepseek");
     sandbox.write("home/plugins/broken.so", "no library");
     sandbox.start(&["go"]).fails(1, "broken.so");
     assert!(sandbox.model.is_unvisited());
@@ -71,7 +85,7 @@ fn mistakes_in_the_command_are_named() {
 #[test]
 fn a_signal_closes_the_turn_and_keeps_what_was_said() {
     for (signal, code) in [("INT", 130), ("TERM", 143)] {
-        let sandbox = Sandbox::with(&[]);
+        let sandbox = Sandbox::plain(&[]);
         let run = sandbox.start(&["go"]);
         let _open = sandbox.model.next().begin("200 OK", &event(json!({"content": "Half"}), None));
         sandbox.start(&["--resume", "last", "me too"]).fails(1, "in use by another process");
@@ -84,7 +98,7 @@ fn a_signal_closes_the_turn_and_keeps_what_was_said() {
 
 #[test]
 fn limits_fail_the_run() {
-    let sandbox = Sandbox::with(&["greet-tool"]);
+    let sandbox = Sandbox::plain(&["greet-tool"]);
     sandbox.patch("- { id: agent-loop, config: { maxSteps: 2 } }");
     let run = sandbox.start(&["go"]);
     (0..2).for_each(|_| drop(sandbox.model.next().call(&[("greet", ADA)])));
@@ -100,7 +114,7 @@ fn limits_fail_the_run() {
 
 #[test]
 fn a_tool_runs_without_a_model() {
-    let sandbox = Sandbox::with(&["greet-tool", "house-rules", "permission-gate"]);
+    let sandbox = Sandbox::plain(&["greet-tool", "house-rules", "permission-gate"]);
     assert_eq!(sandbox.tool(&["greet", ADA]).succeeds(), "Hello, Ada!\n");
     assert_eq!(sandbox.tool(&["house_rule_check", r#"{"message":"Fix #123"}"#]).succeeds(), "{\"ok\":true}\n");
     assert_contains(&sandbox.tool(&["--profile", "headless"]).succeeds(), "Greet someone by name.");
@@ -116,7 +130,7 @@ fn a_tool_runs_without_a_model() {
 
 #[test]
 fn keys_come_from_files_in_order_and_a_dotenv_cannot_redirect_them() {
-    let (sandbox, elsewhere) = (Sandbox::with(&[]), crate::server::Server::start());
+    let (sandbox, elsewhere) = (Sandbox::plain(&[]), crate::server::Server::start());
     let keyless = || Running::of(sandbox.headless(&["go"]).env("DEEPSEEK_API_KEY", ""));
     let expect_key = |key: &str| {
         let run = keyless();
@@ -143,7 +157,7 @@ fn keys_come_from_files_in_order_and_a_dotenv_cannot_redirect_them() {
 
 #[test]
 fn a_key_reaches_no_log_error_or_dump() {
-    let sandbox = Sandbox::with(&["greet-tool"]);
+    let sandbox = Sandbox::plain(&["greet-tool"]);
     let run = Running::of(sandbox.headless(&["go"]).env("TENON_LOG", "trace"));
     sandbox.model.next().begin("401 No", &json!({"error": {"message": format!("bad key {KEY}")}}).to_string());
     let stderr = run.fails(1, "AUTH: the server answered 401: bad key [redacted]");
@@ -160,7 +174,7 @@ fn the_docs_show_a_real_tool_and_a_log_that_opens() {
     };
     assert!(include_str!("../../../../plugins/examples/greet-tool/src/lib.rs").ends_with(&block("agent.md", "rust")));
 
-    let sandbox = Sandbox::with(&[]);
+    let sandbox = Sandbox::plain(&[]);
     sandbox.write("home/sessions/1a/log.jsonl", block("session-log.md", "jsonl"));
     sandbox.patch(&block("agent.md", "yaml").replace("http://127.0.0.1:8080", &sandbox.model.url));
     let run = Running::of(sandbox.headless(&["--resume", "1a", "again"]).env_remove("DEEPSEEK_API_KEY"));

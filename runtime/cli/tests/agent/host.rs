@@ -39,6 +39,8 @@ impl Host {
             tenon_llm_replay::PLUGIN,
             tenon_agent::PLUGIN,
             tenon_agent_loop::PLUGIN,
+            tenon_subagent::PLUGIN,
+            tenon_subagent_spawn::PLUGIN,
         ];
         let builder = plugins.into_iter().fold(Runtime::builder(), tenon_runtime::Builder::plugin);
         let runtime = builder.patch("test", &patch.to_string()).start().unwrap();

@@ -2,14 +2,20 @@
 
 #![cfg(all(feature = "agent", unix))]
 
+mod asking;
+mod compaction;
 mod context;
+mod durability;
 mod failures;
 mod headless;
 mod host;
 mod pipeline;
+mod providers;
 mod reload;
+mod search;
 mod server;
 mod sessions;
+mod subagents;
 mod support;
 mod turns;
 mod weather;

@@ -32,8 +32,13 @@ impl Server {
         self.requests.recv_timeout(PATIENCE).expect("a request")
     }
 
+    /// The request that is waiting, if one is.
+    pub fn poll(&self) -> Option<Request> {
+        self.requests.try_recv().ok()
+    }
+
     pub fn is_unvisited(&self) -> bool {
-        self.requests.try_recv().is_err()
+        self.poll().is_none()
     }
 }
 
@@ -43,7 +48,7 @@ fn read(stream: TcpStream) -> Option<Request> {
     let head = Vec::from_iter(lines).join("\n");
     let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok()).unwrap_or(0);
     let body = std::io::read_to_string(reader.take(length)).ok()?;
-    Some(Request { head, body, stream })
+    (!head.is_empty() && body.len() as u64 == length).then_some(Request { head, body, stream })
 }
 
 pub fn event(delta: Value, finish: Option<&str>) -> String {

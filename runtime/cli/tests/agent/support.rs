@@ -17,6 +17,8 @@ const QUICK_RETRIES: &str = "- { id: llm-retry, config: { initialDelayMs: 1 } }\
 pub struct Sandbox {
     pub model: Server,
     pub root: PathBuf,
+    /// Comes before each patch.
+    preamble: String,
     _folder: TempDir,
 }
 
@@ -24,9 +26,23 @@ impl Sandbox {
     /// One with these example plugins in its home.
     pub fn with(examples: &[&str]) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let sandbox = Self { model: Server::start(), root: folder.path().canonicalize().unwrap(), _folder: folder };
+        let (root, preamble) = (folder.path().canonicalize().unwrap(), QUICK_RETRIES.into());
+        let sandbox = Self { model: Server::start(), root, preamble, _folder: folder };
         ["home/plugins", "work/.git"].iter().for_each(|name| fs::create_dir_all(sandbox.root.join(name)).unwrap());
         examples.iter().for_each(|name| sandbox.add(name, &Library::of(name)));
+        sandbox.patch("");
+        sandbox
+    }
+
+    /// Like `with`, but `skill` is the only built-in tool and no skill is built in, so that whole requests can be compared.
+    pub fn plain(examples: &[&str]) -> Self {
+        let mut sandbox = Self::with(examples);
+        let bundles = ["base", "work", "develop", "bridges"].map(|name| format!("runtime/cli/bundles/{name}.yml"));
+        let rows = String::from_iter(bundles.map(|bundle| fs::read_to_string(checkout().join(bundle)).unwrap()));
+        let names = rows.lines().filter_map(|line| line.trim().strip_prefix("- name: "));
+        let extras =
+            names.filter(|name| name.starts_with("tool-") && *name != "tool-skill" || name.starts_with("skill-plugin"));
+        sandbox.preamble.extend(extras.map(|name| format!("- {{ id: {name}, disabled: true }}\n")));
         sandbox.patch("");
         sandbox
     }
@@ -43,7 +59,7 @@ impl Sandbox {
     }
 
     pub fn patch(&self, yaml: &str) {
-        self.write("home/cordis.patch.yml", format!("{QUICK_RETRIES}{yaml}\n"));
+        self.write("home/cordis.patch.yml", format!("{}{yaml}\n", self.preamble));
     }
 
     pub fn program(&self, program: &str) -> Command {
@@ -51,6 +67,8 @@ impl Sandbox {
         command.current_dir(self.root.join("work")).stdin(Stdio::null()).env_remove("TENON_LOG");
         command.env("TENON_HOME", self.root.join("home")).env("HOME", &self.root);
         command.env("DEEPSEEK_API_KEY", KEY).env("DEEPSEEK_BASE_URL", &self.model.url);
+        command.env("ANTHROPIC_API_KEY", KEY).env("ANTHROPIC_BASE_URL", &self.model.url);
+        command.env_remove("BRAVE_API_KEY").env_remove("SEARXNG_URL");
         command
     }
 
@@ -64,15 +82,29 @@ impl Sandbox {
         Running::of(&mut self.headless(args))
     }
 
+    /// Starts a task whose host reports its swaps.
+    pub fn start_verbose(&self, args: &[&str]) -> Running {
+        Running::of(self.headless(args).env("TENON_LOG", "info"))
+    }
+
     pub fn tool(&self, args: &[&str]) -> Running {
         Running::of(self.program(TENON).arg("tool").args(args))
     }
 
-    /// The log of the only conversation.
+    /// The logs, oldest first.
+    pub fn logs(&self) -> Vec<PathBuf> {
+        let folders = fs::read_dir(self.root.join("home/sessions")).unwrap();
+        let mut logs = Vec::from_iter(folders.map(|folder| folder.unwrap().path().join("log.jsonl")));
+        logs.sort();
+        logs
+    }
+
+    /// The log of the only conversation that was not delegated to.
     pub fn log(&self) -> PathBuf {
-        let folders = Vec::from_iter(fs::read_dir(self.root.join("home/sessions")).unwrap());
-        assert_eq!(folders.len(), 1);
-        folders[0].as_ref().unwrap().path().join("log.jsonl")
+        let is_own = |log: &PathBuf| !fs::read_to_string(log).unwrap().lines().next().unwrap().contains("ancestors");
+        let mut logs = Vec::from_iter(self.logs().into_iter().filter(is_own));
+        assert_eq!(logs.len(), 1);
+        logs.remove(0)
     }
 
     pub fn records(&self) -> Vec<Value> {
@@ -116,6 +148,13 @@ impl Running {
 
     pub fn stderr(&self) -> String {
         fs::read_to_string(&self.outputs[1]).unwrap()
+    }
+
+    /// Makes a change, and waits until the host reports one to the row `id`.
+    pub fn swap(&self, id: &str, change: impl FnOnce()) {
+        let before = self.stderr().len();
+        change();
+        wait_for(id, || self.stderr()[before..].contains(id).then_some(()));
     }
 
     pub fn signal(&self, name: &str) {

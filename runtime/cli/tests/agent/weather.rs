@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tenon_tests::checkout;
 
 fn sandbox(config: &str) -> (Sandbox, Server) {
-    let (sandbox, service) = (Sandbox::with(&["weather"]), Server::start());
+    let (sandbox, service) = (Sandbox::plain(&["weather"]), Server::start());
     let urls = format!("baseUrl: '{0}/forecast', geocodingUrl: '{0}/search'", service.url);
     sandbox.patch(&format!("- {{ id: weather, config: {{ {urls}, {config} }} }}"));
     (sandbox, service)
@@ -37,7 +37,7 @@ fn documented(sandbox: &Sandbox, patch: &str, more: &[&str]) -> std::process::Co
 
 #[test]
 fn the_documented_commands_run_a_whole_turn() {
-    let (sandbox, service) = (Sandbox::with(&["weather"]), Server::start());
+    let (sandbox, service) = (Sandbox::plain(&["weather"]), Server::start());
     let answer = Running::of(documented(&sandbox, "replay.yml", &[]).env_remove("DEEPSEEK_API_KEY")).succeeds();
     assert!(answer.starts_with("[Replayed model and reading, not live]"), "{answer}");
     let results = sandbox.logged("tool/result");
