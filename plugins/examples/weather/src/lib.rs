@@ -1,6 +1,6 @@
 //! The tool `weather`, the skill `weather-briefing`, and a prompt section that points to both.
 //!
-//! The model gets one line. The whole reading goes to `meta`, for a card to draw.
+//! The model gets one line. The whole reading goes to `meta`, for the card in `client.js` to draw.
 
 mod open_meteo;
 mod reading;
@@ -85,7 +85,7 @@ impl Source {
     }
 }
 
-#[tenon_sdk::plugin(name = "weather")]
+#[tenon_sdk::plugin(name = "weather", assets("client.js"))]
 fn apply(tools: Tools, skills: Skills, prompt: SystemPrompt, Config(settings): Config<Settings>) -> Result<()> {
     let timeout = Duration::from_millis(settings.timeout_ms.map_or(10_000, NonZeroU64::get));
     let (source, clients) = (Arc::new(Source::of(settings)?), Arc::new(Clients::default()));

@@ -33,6 +33,7 @@ pub const PLUGINS: &[Plugin] = &[
     tenon_llm_retry::PLUGIN,
     tenon_sandbox_policy::PLUGIN,
     tenon_session::PLUGIN,
+    tenon_session_title::PLUGIN,
     tenon_shell_local::PLUGIN,
     tenon_skill::PLUGIN,
     tenon_skill_filesystem::PLUGIN,
@@ -52,7 +53,9 @@ pub const PLUGINS: &[Plugin] = &[
     tenon_tools::PLUGIN,
     tenon_user_approval::PLUGIN,
     tenon_web::PLUGIN,
+    tenon_web_chat::PLUGIN,
     tenon_web_search_brave::PLUGIN,
     tenon_web_search_searxng::PLUGIN,
     tenon_web_server::PLUGIN,
+    tenon_web_ui::PLUGIN,
 ];

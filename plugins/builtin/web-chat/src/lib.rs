@@ -1,0 +1,48 @@
+//! The API behind the page's chat: one stream of updates, and the user's actions.
+
+mod actions;
+mod live;
+mod prompts;
+mod setup;
+mod updates;
+
+use live::Live;
+use std::sync::Arc;
+use tenon_harness::approval::ApprovalRequest;
+use tenon_harness::host::Host;
+use tenon_harness::http::{Response, Route};
+use tenon_harness::prelude::*;
+use tenon_harness::question::Ask;
+
+/// What every request works with.
+struct Chat {
+    ctx: Context,
+    sessions: Sessions,
+    agents: Agents,
+    llm: Llm,
+    credentials: Credentials,
+    host: Host,
+    live: Arc<Live>,
+}
+
+#[tenon_sdk::plugin(name = "web-chat", intercepts(ApprovalRequest, Ask))]
+fn apply(
+    ctx: Context,
+    sessions: Sessions,
+    agents: Agents,
+    llm: Llm,
+    credentials: Credentials,
+    host: Host,
+    routes: Registry<Route>,
+) -> Result<()> {
+    let live = Live::follow(&ctx)?;
+    prompts::intercept(&ctx, &live)?;
+    let chat = Arc::new(Chat { ctx, sessions, agents, llm, credentials, host, live });
+    let watched = chat.clone();
+    routes.add("/api/chat/events", Route::new(async move |request| updates::respond(watched, &request)))?;
+    let act = Route::new(async move |request| match request.method.as_str() {
+        "POST" => actions::perform(&chat, &request).await.or_else(|error| Ok(Response::error(400, error))),
+        _ => Ok(Response::error(405, "An action is a POST.").header("allow", "POST")),
+    });
+    routes.add("/api/chat/*", act).map(drop)
+}

@@ -1,0 +1,133 @@
+//! Approvals and questions, which wait here until a page answers.
+
+use crate::live::Live;
+use std::sync::Arc;
+use tenon_harness::approval::{ApprovalRequest, Verdict};
+use tenon_harness::prelude::*;
+use tenon_harness::question::{self, Ask};
+use tenon_sdk::futures_lite::future;
+use tenon_sdk::tokio::sync::oneshot;
+
+const DESK: &str = "desk";
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Prompt {
+    Approval(ApprovalRequest),
+    Question(Ask),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Answer {
+    Approval(Verdict),
+    Question(question::Response),
+}
+
+/// A prompt that has no answer yet.
+pub struct Open {
+    /// Random, so that a click on a stale page cannot answer a later prompt.
+    pub id: String,
+    pub prompt: Prompt,
+    answer: oneshot::Sender<Answer>,
+}
+
+/// The instance that pages talk to. A prompt goes through this entry so that it can follow a swap of this plugin.
+#[derive(Serialize, Deserialize, Entry)]
+#[entry(registry = "web-chat/desk")]
+struct Desk {
+    instance: u64,
+    ask: Callback<Prompt, Option<Answer>>,
+}
+
+impl Prompt {
+    pub fn agent(&self) -> Option<&Agent> {
+        match self {
+            Self::Approval(request) => request.call.agent.as_ref(),
+            Self::Question(ask) => ask.agent.as_ref(),
+        }
+    }
+
+    fn check(&self, answer: &Answer) -> Result<()> {
+        match (self, answer) {
+            (Self::Question(ask), Answer::Question(question::Response::Answered(answers))) => {
+                ensure!(answers.len() == ask.questions.len(), "there are {} questions", ask.questions.len());
+                Ok(())
+            }
+            (Self::Question(_), Answer::Question(_)) | (Self::Approval(_), Answer::Approval(_)) => Ok(()),
+            _ => bail!("that answers another kind of prompt"),
+        }
+    }
+}
+
+/// The listeners come last, so that a plugin that can decide without the user is heard first.
+pub fn intercept(ctx: &Context, live: &Arc<Live>) -> Result<()> {
+    let (desks, live) = (ctx.registry::<Desk>()?, live.clone());
+    let wait = Callback::new_async(async move |prompt| Ok(wait_for_page(&live, prompt).await));
+    desks.add(DESK, Desk { instance: fastrand::u64(..), ask: wait })?;
+    let for_questions = desks.clone();
+    ctx.listen().priority(-100).intercept(
+        async move |request: ApprovalRequest, next: Next<ApprovalRequest>| match ask(
+            &desks,
+            Prompt::Approval(request.clone()),
+        )
+        .await?
+        {
+            Some(Answer::Approval(verdict)) => Ok(verdict),
+            _ => next.run(&request).await,
+        },
+    )?;
+    ctx.listen().priority(-100).intercept(async move |questions: Ask, next: Next<Ask>| {
+        match ask(&for_questions, Prompt::Question(questions.clone())).await? {
+            Some(Answer::Question(response)) => Ok(response),
+            _ => next.run(&questions).await,
+        }
+    })?;
+    Ok(())
+}
+
+async fn ask(desks: &Registry<Desk>, prompt: Prompt) -> Result<Option<Answer>> {
+    while let Some(desk) = desks.get(DESK)? {
+        let answered = async { desk.ask.call_async(prompt.clone()).await.map(Some) };
+        let replaced = async {
+            loop {
+                let now = desks.entries()?;
+                if now.iter().all(|other| other.instance != desk.instance) {
+                    return Ok(None);
+                }
+                desks.changed(now.version()).await?;
+            }
+        };
+        if let Some(answer) = future::or(answered, replaced).await? {
+            return Ok(answer);
+        }
+    }
+    Ok(None)
+}
+
+/// A conversation's prompt waits for a page to be opened. Any other is only put to one that is open.
+async fn wait_for_page(live: &Live, prompt: Prompt) -> Option<Answer> {
+    struct Withdraw<'a>(&'a Live, String);
+
+    impl Drop for Withdraw<'_> {
+        fn drop(&mut self) {
+            self.0.change(|now| now.prompts.retain(|open| open.id != self.1));
+        }
+    }
+
+    if prompt.agent().is_none() && !live.is_watched() {
+        return None;
+    }
+    let (id, (answer, answered)) = (format!("{:016x}", fastrand::u64(..)), oneshot::channel());
+    let _withdraw = Withdraw(live, id.clone());
+    live.change(|now| now.prompts.push(Open { id, prompt, answer }));
+    answered.await.ok()
+}
+
+pub fn answer(live: &Live, id: &str, answer: Answer) -> Result<()> {
+    live.change(|now| {
+        let index = now.prompts.iter().position(|open| open.id == id).context("that was answered or withdrawn")?;
+        now.prompts[index].prompt.check(&answer)?;
+        now.prompts.remove(index).answer.send(answer).ok().context("that was withdrawn")
+    })
+}

@@ -1,0 +1,58 @@
+//! What the user can choose from, and which keys are missing.
+
+use crate::Chat;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use tenon_harness::command;
+use tenon_harness::credentials::Secret;
+use tenon_harness::llm::{Adapter, Model, ModelSettings};
+use tenon_harness::prelude::*;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Setup {
+    models: Vec<Model>,
+    default_model: ModelSettings,
+    /// By provider.
+    keys: BTreeMap<String, Key>,
+    commands: Vec<(String, String)>,
+    /// Where a new conversation works.
+    cwd: PathBuf,
+}
+
+#[derive(Serialize)]
+struct Key {
+    name: String,
+    missing: bool,
+}
+
+impl Chat {
+    pub fn setup(&self) -> Result<Setup> {
+        let key = |(provider, name): (String, String)| {
+            let missing = !self.credentials.describe(&name).is_ok_and(|origin| origin.source.is_some());
+            (provider, Key { name, missing })
+        };
+        Ok(Setup {
+            models: self.llm.models()?,
+            default_model: self.llm.resolve(ModelSettings::default())?,
+            keys: self.key_names()?.into_iter().map(key).collect(),
+            commands: command::list(&self.ctx, None)?,
+            cwd: std::env::current_dir().unwrap_or_default(),
+        })
+    }
+
+    /// The page names a provider, so it can set no other secret.
+    pub fn store_key(&self, provider: &str, key: Secret) -> Result<()> {
+        let name = self.key_names()?.remove(provider).with_context(|| format!("`{provider}` needs no key"))?;
+        let is_sendable = key.expose().trim().bytes().all(|byte| byte.is_ascii_graphic());
+        ensure!(is_sendable, "that has a space or a character that no key has");
+        self.credentials.set(&name, key)?;
+        self.live.change(|now| now.setup_version += 1);
+        Ok(())
+    }
+
+    fn key_names(&self) -> Result<BTreeMap<String, String>> {
+        let adapters = self.ctx.registry::<Adapter>()?.entries()?;
+        Ok(adapters.into_iter().filter_map(|adapter| Some((adapter.key, adapter.value.secret?))).collect())
+    }
+}

@@ -1,0 +1,27 @@
+// The list of conversations, and the way to the plugins.
+
+import { promptsOf, state, update } from "./state.js";
+import { html, icon, useEffect, useMemo, useRef } from "./ui.js";
+
+/** @param {Conversation} conversation @param {boolean} isOpen */
+function entry({ id, title, running, forked }, isOpen) {
+  const mark = promptsOf(id).some(({ agent }) => agent) ? "waiting" : running ? "running" : forked && "fork";
+  return html`<a key=${id} href="#/chat/${id}" aria-current=${isOpen && "page"} title=${title}>
+    <span>${title ?? "Untitled"}</span>${mark && html`<i role="img" aria-label=${mark}>${icon(mark)}</i>`}
+  </a>`;
+}
+
+/** @param {{isChat: boolean}} props */
+export function Sidebar({ isChat }) {
+  const { conversations, prompts, menu, offer } = state;
+  const open = isChat && state.id;
+  const nav = useRef(/** @type {HTMLElement | null} */ (null));
+  useEffect(() => void (menu && nav.current?.querySelector("a")?.focus()), [menu]);
+  const list = useMemo(() => conversations.filter(({ parent }) => !parent).map((it) => entry(it, it.id === open)), [conversations, prompts, open]);
+  return html`<nav ref=${nav} class="sidebar ${menu && "open"}" onClick=${() => menu && update({ menu: false })}>
+    <div class="brand"><img src="/ui/icon.svg" alt="" />Tenon</div>
+    ${offer?.chat && html`<a class="new" href="#/">${icon("plus")}New chat</a>`}
+    <a href="#/plugins" aria-current=${!isChat && "page"}>${icon("plugins")}Plugins</a>
+    ${offer?.chat && list.length > 0 && html`<h2>Conversations</h2><div class="conversations">${list}</div>`}
+  </nav>`;
+}
