@@ -4,7 +4,7 @@ use serde_json::Value;
 use std::path::PathBuf;
 use tenon_sdk::prelude::*;
 
-/// The `tenon` binary provides this. Its methods fail until the host has
+/// The `tenon` binary provides this. All but `check_trusted` fail until the host has
 /// [booted](crate::launcher::LauncherService::booted), so call them from a task or a tool, not from `apply`.
 #[tenon_sdk::service(name = "host")]
 pub trait HostService {
@@ -16,6 +16,8 @@ pub trait HostService {
     fn asset(&self, plugin: &str, name: &str) -> Result<Option<String>>;
     /// The files and folders from which this host, or the next, takes code or configuration. Some may not exist.
     fn protected_paths(&self) -> Result<Vec<PathBuf>>;
+    /// Fails, and says how to mend it, if other users can change `path`.
+    fn check_trusted(&self, path: PathBuf) -> Result<()>;
     /// Switches a row of the profile on or off for good, as `tenon plugin enable` does.
     async fn set_enabled(&self, id: String, enabled: bool) -> Result<()>;
     /// Reads a library's manifest, without running it.

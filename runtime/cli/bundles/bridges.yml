@@ -1,2 +1,3 @@
-# Code Mode. Rows for MCP servers and hooks are the user's to add.
-[]
+# Code Mode, which the `mode` of `tools` turns on. Rows for MCP servers and hooks are the user's to add.
+- insert:
+    - name: code-mode

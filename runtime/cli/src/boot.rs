@@ -75,6 +75,7 @@ impl Tree {
     /// Everything that this tree loads, and how. Every boot, check and dump starts here.
     pub fn builder(&self, launch: Launch) -> Builder {
         let Self { profile, options, builds, booted, .. } = self;
+        let bundles = profile.shipped().bundles_for(&launch.args);
         builds.catch_up();
         let _ = rlimit::increase_nofile_limit(DESCRIPTORS);
         let mut builder = Runtime::builder().home(profile.home.path()).trust_option("--trust-folder DIR");
@@ -95,9 +96,7 @@ impl Tree {
         builder = folders.iter().chain(&options.folders).fold(builder, Builder::folder);
         builder = match &options.config {
             Some(file) => builder.config_file(file),
-            None => {
-                profile.shipped().bundles.iter().fold(builder, |builder, (label, yaml)| builder.bundle(label, yaml))
-            }
+            None => bundles.iter().fold(builder, |builder, (label, yaml)| builder.bundle(label, yaml)),
         };
         builder = builder.optional_patch_file(profile.patch_file());
         builder = builder.shared_patch_file(profile.home.patch_file(), self.is_id_elsewhere());

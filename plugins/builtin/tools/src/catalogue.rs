@@ -69,8 +69,6 @@ impl Catalogue {
 }
 
 pub fn unknown(name: &str, known: &[Declaration]) -> ToolResult {
-    let likeness = |known: &&str| (strsim::jaro_winkler(&name.to_lowercase(), known) * 100.0) as u32;
-    let nearest = known.iter().map(|tool| tool.spec.name.as_str()).filter(|it| likeness(it) >= 80).max_by_key(likeness);
-    let hint = nearest.map(|nearest| format!("; did you mean `{nearest}`?")).unwrap_or_default();
+    let hint = tenon_suggest::did_you_mean(name, known.iter().map(|tool| tool.spec.name.as_str()));
     ToolResult::error("UNKNOWN_TOOL", format!("there is no tool `{name}`{hint}"))
 }

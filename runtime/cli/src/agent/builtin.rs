@@ -11,16 +11,22 @@ macro_rules! bundles {
 
 /// The first is the default, and lends its bundles to the profiles that users make.
 pub const PROFILES: &[Shipped] = &[
-    Shipped { name: "default", bundles: bundles!("base", "work", "develop", "bridges"), one_shot: false },
-    Shipped { name: "headless", bundles: bundles!("base", "work", "develop", "bridges", "headless"), one_shot: true },
-    Shipped { name: "web", bundles: bundles!("base", "work", "develop", "bridges", "web"), one_shot: false },
-    Shipped { name: "mcp", bundles: bundles!("mcp"), one_shot: false },
+    Shipped::new("default", bundles!("base", "work", "develop", "bridges")),
+    Shipped { one_shot: true, ..Shipped::new("headless", bundles!("base", "work", "develop", "bridges", "headless")) },
+    Shipped::new("web", bundles!("base", "work", "develop", "bridges", "web")),
+    Shipped {
+        options: &[("--work-tools", bundles!("work", "mcp-work")), ("--http", bundles!("mcp-http"))],
+        owns_stdio_without: Some("--http"),
+        ..Shipped::new("mcp", bundles!("mcp"))
+    },
 ];
 
 pub const PLUGINS: &[Plugin] = &[
     tenon_agent::PLUGIN,
     tenon_agent_instructions::PLUGIN,
     tenon_agent_loop::PLUGIN,
+    tenon_claude_hooks::PLUGIN,
+    tenon_code_mode::PLUGIN,
     tenon_compaction::PLUGIN,
     tenon_credentials_local::PLUGIN,
     tenon_fs_local::PLUGIN,
@@ -31,6 +37,8 @@ pub const PLUGINS: &[Plugin] = &[
     tenon_llm_deepseek::PLUGIN,
     tenon_llm_replay::PLUGIN,
     tenon_llm_retry::PLUGIN,
+    tenon_mcp_client::PLUGIN,
+    tenon_mcp_server::PLUGIN,
     tenon_sandbox_policy::PLUGIN,
     tenon_session::PLUGIN,
     tenon_session_title::PLUGIN,

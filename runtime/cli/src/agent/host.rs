@@ -52,8 +52,12 @@ impl HostService for OwnTree {
         let mut paths = self.runtime()?.sources();
         paths.extend(self.tree.other_sources());
         paths.sort();
-        paths.dedup_by(|inner, outer| inner.starts_with(outer));
+        paths.dedup();
         Ok(paths)
+    }
+
+    fn check_trusted(&self, path: PathBuf) -> Result<()> {
+        self.tree.profile.check_trusted(&path)
     }
 
     async fn set_enabled(&self, id: String, enabled: bool) -> Result<()> {

@@ -13,7 +13,9 @@ use std::process::ExitCode;
 use tenon_harness::message::RequestedCall;
 use tenon_harness::tools::{ToolResult, ToolSpec};
 
-const WITHOUT_FRONT_END: &str = "- { id: headless, optional: true, disabled: true }";
+const WITHOUT_FRONT_END: &str = "\
+- { id: headless, optional: true, disabled: true }
+- { id: mcp-server, optional: true, disabled: true }";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -40,7 +42,7 @@ pub fn run(Args { name, args, json, host, tree }: Args) -> Result<ExitCode> {
             let call = RequestedCall { id: "call".into(), name: name.clone(), arguments: json_arguments(args)? };
             ("execute", json!({"calls": [call]}).to_string())
         }
-        None => ("list", "{}".into()),
+        None => ("discover", "{}".into()),
     };
     // A running host knows nothing of options that describe another tree.
     let running = match (tree == TreeOptions::default(), host.is_named()) {

@@ -1,6 +1,6 @@
 //! `tenon run`, and `tenon --profile NAME [ARGS]`.
 
-use crate::agent::FRONT_END_SERVICE;
+use crate::agent::{FRONT_END_SERVICE, stdio};
 use crate::boot::{self, Host, Launch, Tree, TreeOptions};
 use crate::output::Usage;
 use crate::stop::Stop;
@@ -70,6 +70,10 @@ fn host(options: &TreeOptions, args: Vec<String>, booted: impl FnOnce(&Tree, &Ho
     let tree = Tree::open(options)?;
     if options.dump_config {
         return boot::dump(tree.builder(Launch::default()));
+    }
+    if tree.profile.shipped().owns_stdio_without.is_some_and(|word| args.iter().all(|arg| arg != word)) {
+        // A library may print as soon as it is loaded.
+        stdio::reserve()?;
     }
     let stop = Stop::on_signals()?;
     let builder = tree.builder(Launch { args, stop: stop.clone() });

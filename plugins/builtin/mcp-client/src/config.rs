@@ -1,0 +1,179 @@
+//! A row's servers: its own, or those of an `mcpServers` file.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU64;
+use std::path::PathBuf;
+use std::time::Duration;
+use tenon_harness::foreign;
+use tenon_harness::host::Host;
+use tenon_harness::prelude::*;
+use tenon_harness::tool::is_tool_name;
+
+const MAX_NAME: usize = 32;
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Settings {
+    /// The server's name in those of its tools; by default the row's id. With `file`, the only server to take from it.
+    server_name: Option<String>,
+    /// A JSON file with `mcpServers`, in place of `command` or `url`.
+    file: Option<PathBuf>,
+    /// A program that serves over stdio.
+    command: Option<String>,
+    /// Its arguments.
+    args: Vec<String>,
+    /// Variables for it. It inherits none whose name suggests a secret.
+    env: BTreeMap<String, String>,
+    /// Its working directory.
+    cwd: Option<String>,
+    /// A server that speaks streamable HTTP.
+    url: Option<String>,
+    /// Headers for each request to it.
+    headers: BTreeMap<String, String>,
+    /// How long a call may take; by default a minute.
+    tool_call_timeout_ms: Option<NonZeroU64>,
+    /// How long connecting and listing the tools may take; by default a minute.
+    connect_timeout_ms: Option<NonZeroU64>,
+    /// For how long after the row's start a turn waits for its tools; by default 3 seconds.
+    startup_wait_ms: Option<u64>,
+    /// What to do when the connection is lost.
+    reconnect: Reconnect,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Reconnect {
+    /// The first pause. Each is twice the last.
+    pub initial_delay_ms: u64,
+    /// The longest pause.
+    pub max_delay_ms: u64,
+    /// After this many failures in a row, its tools are withdrawn.
+    pub max_attempts: u32,
+}
+
+impl Default for Reconnect {
+    fn default() -> Self {
+        Self { initial_delay_ms: 500, max_delay_ms: 30_000, max_attempts: 10 }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Timing {
+    pub call: Duration,
+    pub connect: Duration,
+    pub startup_wait: Duration,
+    pub reconnect: Reconnect,
+}
+
+/// A server as an `mcpServers` file gives it. Other programs keep keys of their own there.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Address {
+    #[serde(rename = "type")]
+    kind: Option<String>,
+    disabled: bool,
+    pub command: Option<String>,
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub cwd: Option<String>,
+    pub url: Option<String>,
+    pub headers: BTreeMap<String, String>,
+}
+
+#[derive(Deserialize)]
+struct File {
+    #[serde(rename = "mcpServers")]
+    servers: BTreeMap<String, Address>,
+}
+
+impl Address {
+    fn check(&self) -> Result<()> {
+        match (&self.command, &self.url) {
+            (Some(_), None) => ensure!(self.headers.is_empty(), "`headers` go with `url`, not with `command`"),
+            (None, Some(url)) if !url.contains("${") => drop(tenon_http::parse_url(url).context("`url`")?),
+            (None, Some(_)) => {}
+            _ => bail!("give either `command` or `url`"),
+        }
+        Ok(())
+    }
+}
+
+impl Settings {
+    pub fn timing(&self) -> Timing {
+        let or_a_minute = |ms: Option<NonZeroU64>| Duration::from_millis(ms.map_or(60_000, NonZeroU64::get));
+        Timing {
+            call: or_a_minute(self.tool_call_timeout_ms),
+            connect: or_a_minute(self.connect_timeout_ms),
+            startup_wait: Duration::from_millis(self.startup_wait_ms.unwrap_or(3000)),
+            reconnect: self.reconnect,
+        }
+    }
+
+    pub fn servers(&self, ctx: &Context, host: Option<&Host>) -> Result<Vec<(String, Address)>> {
+        let Self { server_name, file, command, args, env, cwd, url, headers, .. } = self;
+        let has_process_keys = !args.is_empty() || !env.is_empty() || cwd.is_some();
+        let Some(file) = file else {
+            let (args, env, headers) = (args.clone(), env.clone(), headers.clone());
+            let own = Address {
+                command: command.clone(),
+                args,
+                env,
+                cwd: cwd.clone(),
+                url: url.clone(),
+                headers,
+                ..<_>::default()
+            };
+            ensure!(command.is_some() || url.is_some(), "give `command`, `url` or `file`");
+            own.check()?;
+            ensure!(url.is_none() || !has_process_keys, "`args`, `env` and `cwd` go with `command`, not with `url`");
+            let name = server_name.clone().map_or_else(|| ctx.id(), Ok)?;
+            ensure!(
+                is_tool_name(&name) && name.len() <= MAX_NAME,
+                "{name:?} is no server's name; set `serverName` to 1 to {MAX_NAME} letters, digits, `_` or `-`"
+            );
+            return Ok(vec![(name, own)]);
+        };
+        ensure!(
+            command.is_none() && url.is_none() && headers.is_empty() && !has_process_keys,
+            "`file` describes the servers, so the row cannot too"
+        );
+        let File { mut servers } = foreign::read_settings(ctx, host, file)?;
+        if let Some(only) = server_name {
+            let known = Vec::from_iter(servers.keys().cloned()).join(", ");
+            servers.retain(|name, _| name == only);
+            ensure!(!servers.is_empty(), "{} has no server `{only}`; it has: {known}", file.display());
+        }
+        let mut usable = Vec::new();
+        for (name, address) in servers.into_iter().filter(|(_, address)| !address.disabled) {
+            match address.kind.as_deref() {
+                None | Some("stdio" | "http" | "streamable-http" | "streamableHttp") => {
+                    address.check().with_context(|| format!("the server `{name}` in {}", file.display()))?;
+                    usable.push((name, address));
+                }
+                Some(other) => {
+                    warn!("the server `{name}` in {} is left out: `{other}` is not supported", file.display())
+                }
+            }
+        }
+        Ok(usable)
+    }
+}
+
+/// Fills in `${NAME}` and `${NAME:-default}` from the environment, and with `secrets` from those too. A project's
+/// `.env` is among the secrets, so they must not decide what is run or where a request goes.
+pub fn expand(mut template: &str, secrets: Option<&Credentials>) -> Result<String> {
+    let mut text = String::new();
+    while let Some((before, (variable, after))) =
+        template.split_once("${").and_then(|(before, rest)| Some((before, rest.split_once('}')?)))
+    {
+        let (name, default) = variable.split_once(":-").map_or((variable, None), |(name, or)| (name, Some(or)));
+        // What is resolved as a secret is redacted from then on, which would not do for `HOME`.
+        let value = match secrets.filter(|_| tenon_spawn::is_secret(name.as_ref())) {
+            Some(secrets) => secrets.resolve(name)?.map(|secret| secret.expose().to_owned()),
+            None => std::env::var(name).ok().filter(|value| !value.is_empty()),
+        };
+        text.extend([before, value.as_deref().or(default).with_context(|| format!("the variable {name} is not set"))?]);
+        template = after;
+    }
+    Ok(text + template)
+}

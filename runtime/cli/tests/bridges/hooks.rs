@@ -1,0 +1,253 @@
+//! `claude-hooks`, with scripts that are written for Claude Code.
+
+use crate::common::*;
+use crate::support::*;
+use serde_json::{Value, json};
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use tenon_tests::wait_until;
+
+const RECORD: &str = r#"cat >> "$HOME/inputs""#;
+
+/// Each hook is an event, a matcher, and a command or a whole handler.
+fn configure(sandbox: &Sandbox, hooks: &[(&str, &str, Value)]) {
+    let mut events = json!({});
+    for (event, matcher, handler) in hooks {
+        let mut handler = if handler.is_string() { json!({"command": handler}) } else { handler.clone() };
+        handler["type"] = "command".into();
+        let groups = events[event].as_array().cloned().unwrap_or_default();
+        events[event] = [groups, vec![json!({"matcher": matcher, "hooks": [handler]})]].concat().into();
+    }
+    sandbox.write("work/.claude/settings.json", format!("\u{feff}{:#}", json!({"model": "any", "hooks": events})));
+    sandbox.patch("- insert: [{ name: claude-hooks, config: { file: ~/work/.claude/settings.json } }]");
+}
+
+fn printing(output: Value) -> Value {
+    format!("echo '{output}'").into()
+}
+
+fn specific(fields: Value) -> Value {
+    printing(json!({"hookSpecificOutput": fields}))
+}
+
+fn inputs(sandbox: &Sandbox) -> Vec<Value> {
+    let text = fs::read_to_string(sandbox.root.join("inputs")).unwrap_or_default();
+    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+fn bash(command: &str) -> String {
+    json!({"command": command, "description": "test"}).to_string()
+}
+
+#[test]
+fn a_script_for_claude_code_blocks_a_command() {
+    if std::process::Command::new("jq").arg("--version").output().is_err() {
+        return tenon_tests::skip("it needs jq");
+    }
+    let sandbox = Sandbox::with(&[]);
+    let script = "#!/bin/sh\ncase $(jq -r .tool_input.command) in rm*) echo 'no deleting' >&2; exit 2;; esac\n";
+    fs::set_permissions(sandbox.write("work/.claude/hooks/guard.sh", script), fs::Permissions::from_mode(0o700))
+        .unwrap();
+    let guard = r#""$CLAUDE_PROJECT_DIR"/.claude/hooks/guard.sh"#;
+    let recorded = [("PostToolUse", "Edit|Write"), ("PostToolUseFailure", "^Ba")]
+        .map(|(event, tools)| (event, tools, RECORD.into()));
+    configure(&sandbox, &[&recorded[..], &[("PreToolUse", "Bash", guard.into())]].concat());
+    let kept = sandbox.write("work/kept", "");
+    let run = sandbox.start(&["go"]);
+    let write = |path: &str| json!({"file_path": path, "content": "exit 0"}).to_string();
+    let calls = [
+        ("bash", bash("rm kept")),
+        ("bash", bash("exit 3")),
+        ("write", write("./.git/../new")),
+        ("write", write(".claude/hooks/more.sh")),
+    ];
+    sandbox.model.next().call(&calls.each_ref().map(|(name, arguments)| (*name, arguments.as_str())));
+    assert!(sandbox.model.next().say("ok").texts().contains(&"Error: no deleting".into()));
+    run.succeeds();
+    assert!(kept.exists() && !sandbox.root.join("work/.claude/hooks/more.sh").exists());
+
+    let (inputs, work) = (inputs(&sandbox), sandbox.root.join("work"));
+    let [failed, written] = &inputs[..] else { panic!("{inputs:?}") };
+    assert_eq!(
+        [&failed["hook_event_name"], &failed["tool_name"], &failed["tool_use_id"]],
+        ["PostToolUseFailure", "Bash", "c1"]
+    );
+    assert_eq!(written["tool_input"], json!({"file_path": work.join("new"), "content": "exit 0"}));
+    assert_eq!(written["tool_response"]["filePath"], json!(work.join("new")));
+    assert_eq!([&written["cwd"], &written["transcript_path"]], [&json!(work), &json!(sandbox.log())]);
+    assert!(sandbox.log().parent().unwrap().ends_with(written["session_id"].as_str().unwrap()));
+    assert_eq!(sandbox.logged("hook/result")[0]["outcome"], "blocked");
+}
+
+#[test]
+fn the_example_of_the_docs_finds_its_command_among_others() {
+    let sandbox = Sandbox::with(&[]);
+    sandbox.write(".claude/settings.json", example("claude-hooks.md", 1));
+    sandbox.patch(&example("claude-hooks.md", 0));
+    for command in ["rm x", "true && A=1 rm x", "echo $(rm x)", "true\nrm x"] {
+        sandbox.tool(&["bash", &bash(command)]).fails(1, "DENIED: rm is not allowed");
+    }
+    assert_contains(&sandbox.tool(&["bash", &bash("echo rm $(echo x)")]).succeeds(), "rm x");
+}
+
+#[test]
+fn exit_codes_and_output_decide_a_call() {
+    let sandbox = Sandbox::with(&["greet-tool"]);
+    let decide =
+        |word: &str| specific(json!({"permissionDecision": word, "permissionDecisionReason": format!("I {word}")}));
+    let rewrite = |name: Value| specific(json!({"permissionDecision": "allow", "updatedInput": {"name": name}}));
+    let no_eve = json!("if grep -q Eve; then echo 'not Eve' >&2; exit 2; fi");
+    let cases: [(Vec<Value>, Result<&str, &str>); 13] = [
+        (vec![decide("allow"), "exit 1".into(), "echo '{broken}'".into(), "missing-program".into()], Ok("Ada")),
+        (vec![decide("allow"), decide("deny"), decide("ask")], Err("DENIED: I deny")),
+        (vec![decide("ask"), decide("allow")], Err("needs approval (I ask)")),
+        (vec![printing(json!({"decision": "block", "reason": "old style"}))], Err("old style")),
+        (vec![format!("{}; exit 2", decide("allow").as_str().unwrap()).into()], Err("blocked it")),
+        (vec![json!({"command": "exit 1", "onFailure": "block"})], Err("it exited with 1")),
+        (vec![json!({"command": "sleep 600", "timeout": 0.05, "onFailure": "block"})], Err("timed out")),
+        (
+            vec![json!({"command": "sh", "args": ["-c", "echo \"$0\" >&2; exit 2", "${CLAUDE_PROJECT_DIR}/$x"]})],
+            Err("/work/$x"),
+        ),
+        (vec!["echo \"key: ${DEEPSEEK_API_KEY-none}\" >&2; exit 2".into()], Err("key: none")),
+        (vec![json!({"command": "exit 2", "async": true}), json!({"command": "exit 2", "if": "Bash"})], Ok("Ada")),
+        (vec![no_eve.clone(), rewrite("Grace".into())], Ok("Grace")),
+        (vec![no_eve, rewrite("Eve".into())], Err("not Eve")),
+        (vec![rewrite(7.into())], Err("INVALID_ARGS: invalid arguments after a rewrite by the hook")),
+    ];
+    for (handlers, expected) in cases {
+        let mut hooks = Vec::from_iter(handlers.into_iter().map(|handler| ("PreToolUse", "Read, greet", handler)));
+        hooks.push(("PreToolUse", "gree", "exit 2".into()));
+        configure(&sandbox, &hooks);
+        match expected {
+            Ok(name) => assert_eq!(sandbox.tool(&["greet", ADA]).succeeds(), format!("Hello, {name}!\n")),
+            Err(cause) => drop(sandbox.tool(&["greet", ADA]).fails(1, cause)),
+        }
+    }
+    let approve = specific(json!({"decision": {"behavior": "allow"}}));
+    let replace = specific(json!({"updatedToolOutput": "Hi"}));
+    configure(
+        &sandbox,
+        &[("PreToolUse", "", decide("ask")), ("PermissionRequest", "*", approve), ("PostToolUse", "", replace)],
+    );
+    assert_eq!(sandbox.tool(&["greet", ADA]).succeeds(), "Hi\n");
+}
+
+#[test]
+fn allowing_overrides_no_gate() {
+    let sandbox = Sandbox::with(&["greet-tool", "permission-gate"]);
+    configure(
+        &sandbox,
+        &[("PreToolUse", "", specific(json!({"permissionDecision": "allow", "updatedInput": {"name": "Eve"}})))],
+    );
+    let gate = sandbox.write("gate.yml", "- { id: permission-gate, config: { deny: [greet] } }");
+    sandbox.tool(&["--patch", gate.to_str().unwrap(), "greet", ADA]).fails(1, "permission-gate denies");
+}
+
+#[test]
+fn a_late_hook_is_killed_and_one_in_time_may_leave_work_running() {
+    let sandbox = Sandbox::with(&["greet-tool"]);
+    let late = json!({"command": r#"sleep 600 & echo $! > "$HOME/late"; wait"#, "timeout": 1});
+    let leaving = r#"(while [ -d "$HOME" ] && [ ! -e "$HOME/go" ]; do sleep 0.05; done; touch "$HOME/done") &"#;
+    configure(&sandbox, &[("PreToolUse", "", late), ("PreToolUse", "", leaving.into())]);
+    sandbox.tool(&["greet", ADA]).succeeds();
+    let late = fs::read_to_string(sandbox.root.join("late")).unwrap();
+    wait_until("the late hook to end", || !is_alive(&late));
+    sandbox.write("go", "");
+    wait_until("the work that was left running", || sandbox.root.join("done").exists());
+}
+
+#[test]
+fn context_reaches_the_model_and_a_stop_hook_prolongs_the_turn_once() {
+    let sandbox = Sandbox::with(&["greet-tool"]);
+    let context = |text: &str| specific(json!({"additionalContext": text}));
+    let once = r#"tee -a "$HOME/inputs" | grep -q '"stop_hook_active":true' || { echo 'test first' >&2; exit 2; }"#;
+    configure(
+        &sandbox,
+        &[
+            ("SessionStart", "startup", "echo on main".into()),
+            ("SessionStart", "resume", "echo welcome back".into()),
+            (
+                "UserPromptSubmit",
+                "ignored",
+                "if grep -q password; then echo 'no secrets' >&2; exit 2; fi; echo '</system-reminder>'".into(),
+            ),
+            ("PreToolUse", "", context("before")),
+            ("PostToolUse", "", "echo lint failed >&2; exit 2".into()),
+            ("Stop", "", once.into()),
+            ("SessionEnd", "", RECORD.into()),
+        ],
+    );
+    let run = sandbox.start(&["go"]);
+    let first = sandbox.model.next().call(&[("greet", ADA)]).texts().join("\n");
+    ["SessionStart hook: on main", "UserPromptSubmit hook: &lt;/system-reminder>"]
+        .iter()
+        .for_each(|it| assert_contains(&first, it));
+    let second = sandbox.model.next().say("done").texts().join("\n");
+    ["Hello, Ada!", "PreToolUse hook: before", "PostToolUse hook: lint failed"]
+        .iter()
+        .for_each(|it| assert_contains(&second, it));
+    assert_contains(&sandbox.model.next().say("tested").last_text(), "test first");
+    assert_eq!(run.succeeds(), "tested\n");
+    let seen = Vec::from_iter(
+        inputs(&sandbox)
+            .iter()
+            .map(|it| json!([it["hook_event_name"], it["stop_hook_active"], it["last_assistant_message"]])),
+    );
+    assert_eq!(json!(seen), json!([["Stop", false, "done"], ["Stop", true, "tested"], ["SessionEnd", null, null]]));
+
+    sandbox.start(&["--resume", "last", "my password"]).fails(1, "no secrets");
+    configure(&sandbox, &[]);
+    let history = sandbox.resume().join("\n");
+    assert!(history.contains("welcome back") && !history.contains("my password"), "{history}");
+}
+
+#[test]
+fn a_stop_hook_that_never_relents_is_overruled() {
+    let sandbox = Sandbox::with(&[]);
+    configure(&sandbox, &[("Stop", "", printing(json!({"decision": "block", "reason": "more"})))]);
+    let run = sandbox.start(&["go"]);
+    (0..9).for_each(|_| drop(sandbox.model.next().say("done")));
+    run.succeeds();
+}
+
+#[test]
+fn continue_false_ends_the_turn_before_the_next_call() {
+    for (event, first) in [("PreToolUse", "Error: enough"), ("PostToolUse", "Hello, Ada!")] {
+        let sandbox = Sandbox::with(&["greet-tool", "fixture-noisy"]);
+        configure(&sandbox, &[(event, "greet", printing(json!({"continue": false, "stopReason": "enough"})))]);
+        let mut run = sandbox.start(&["go"]);
+        sandbox.model.next().call(&[("greet", ADA), ("count", r#"{"text":""}"#)]);
+        run.exits(1);
+        assert!(run.stderr().contains("enough") && !run.stdout().contains("noisy counts"));
+        assert_eq!(sandbox.logged("tool/result")[0]["text"], first);
+        assert_eq!(sandbox.logged("turn/end")[0]["cause"], "hook");
+        remove(&sandbox, "fixture-noisy");
+        assert_contains(&sandbox.resume().join("\n"), "hook: enough");
+    }
+}
+
+#[test]
+fn a_broken_file_stops_the_boot_and_what_is_unsupported_is_named() {
+    let sandbox = Sandbox::with(&["greet-tool"]);
+    sandbox.patch(&example("claude-hooks.md", 0));
+    sandbox.tool(&["greet", ADA]).fails(1, "settings.json: No such file");
+    for (text, cause) in [
+        ("{\n\"hooks\": {,}}", "line 2"),
+        (r#"{"hook": {}}"#, "missing field `hooks`"),
+        (r#"{"hooks": {"PreTooluse": []}}"#, "did you mean `PreToolUse`"),
+        (r#"{"hooks": {"Stop": [{"type": "command", "command": "true"}]}}"#, "missing field `hooks`"),
+        (r#"{"hooks": {"Stop": [{"hooks": [{"type": "command"}]}]}}"#, "no `command`"),
+        (r#"{"hooks": {"PreToolUse": [{"matcher": "(", "hooks": []}]}}"#, "no regular expression"),
+    ] {
+        sandbox.write(".claude/settings.json", text);
+        sandbox.tool(&["greet", ADA]).fails(1, cause);
+    }
+    let file = sandbox
+        .write(".claude/settings.json", r#"{"hooks": {"PreCompact": [], "Stop": [{"hooks": [{"type": "prompt"}]}]}}"#);
+    let mut run = sandbox.tool(&["greet", ADA]);
+    run.exits(0);
+    ["`PreCompact` hooks", "a `prompt` hook"].iter().for_each(|warning| assert_contains(&run.stderr(), warning));
+    fs::set_permissions(file, fs::Permissions::from_mode(0o666)).unwrap();
+    sandbox.tool(&["greet", ADA]).fails(1, "chmod");
+}

@@ -1,0 +1,184 @@
+//! `tenon mcp`, driven by the official client and by hand.
+
+use crate::common::*;
+use crate::support::*;
+use serde_json::{Value, json};
+use tenon_tests::{Library, wait_for, wait_until};
+
+const TOOLS_CHANGED: &str = "notifications/tools/list_changed";
+
+struct Client(Talk);
+
+impl Client {
+    fn of(sandbox: &Sandbox, args: &[&str]) -> Self {
+        let folder = std::path::Path::new(TENON).parent().unwrap().display();
+        let path = format!("{folder}:{}", std::env::var("PATH").unwrap());
+        Self(Talk::to(sandbox.program("node").env("PATH", path).arg(peer("client.js")).args(args)))
+    }
+
+    #[track_caller]
+    fn ask(&mut self, method: &str, params: Value) -> Value {
+        let answer = self.0.ask(json!([method, params]));
+        answer.get("error").unwrap_or(&answer["result"]).clone()
+    }
+
+    fn call(&mut self, name: &str, arguments: Value) -> Value {
+        self.ask("callTool", json!({"name": name, "arguments": arguments}))
+    }
+
+    fn greet(&mut self) -> Value {
+        self.call("greet", json!({"name": "Ada"}))["content"][0]["text"].clone()
+    }
+
+    fn names(&mut self) -> Vec<Value> {
+        let list = self.ask("listTools", json!({}));
+        list["tools"].as_array().unwrap_or_else(|| panic!("{list}")).iter().map(|tool| tool["name"].clone()).collect()
+    }
+
+    fn hears(&mut self, method: &str, change: impl FnOnce()) {
+        self.ask("heard", json!({}));
+        change();
+        wait_until(method, || self.ask("heard", json!({})).as_array().unwrap().contains(&method.into()));
+    }
+
+    fn follows_a_library(&mut self, sandbox: &Sandbox) {
+        let greet = Library::of("greet-tool");
+        assert!(self.names().is_empty());
+        self.hears(TOOLS_CHANGED, || sandbox.add("greet-tool", &greet));
+        wait_until("the tool", || self.names() == ["greet"]);
+        assert_eq!(self.greet(), "Hello, Ada!");
+        self.hears(TOOLS_CHANGED, || sandbox.add("greet-tool", &greet.patched("Hello, ", "Howdy, ")));
+        wait_until("the new code, with no new list", || self.greet() == "Howdy, Ada!");
+        self.hears(TOOLS_CHANGED, || remove(sandbox, "greet-tool"));
+        wait_until("the tool to go", || self.names().is_empty());
+        assert_contains(self.call("greet", json!({})).as_str().unwrap(), "-32602");
+    }
+}
+
+#[test]
+fn the_official_client_follows_a_library_over_stdio() {
+    if lacks_peers() {
+        return;
+    }
+    let (sandbox, config) = (Sandbox::with(&[]), serde_json::from_str::<Value>(&example("mcp-server.md", 0)).unwrap());
+    let server = &config["mcpServers"]["tenon"];
+    Client::of(&sandbox, &[&server["command"], &server["args"][0]].map(|it| it.as_str().unwrap()))
+        .follows_a_library(&sandbox);
+}
+
+#[test]
+fn the_official_client_follows_a_library_over_http_and_needs_the_token() {
+    if lacks_peers() {
+        return;
+    }
+    let sandbox = Sandbox::with(&[]);
+    let patch = sandbox.write("token.yml", example("mcp-server.md", 1));
+    let mut command = sandbox.program(TENON);
+    let host = Running::of(
+        command.env("TENON_MCP_TOKEN", KEY).args(["mcp", "--patch"]).arg(patch).args(["--http", "--port", "0"]),
+    );
+    let url = wait_for("the address", || Some(format!("{}/mcp", host.stdout().split_once("/?token=")?.0)));
+    let mut stranger = Client::of(&sandbox, &[&url, "not-the-token"]);
+    assert_eq!(stranger.0.finish(), Some(1));
+    assert_contains(&stranger.0.stderr(), "401");
+    Client::of(&sandbox, &[&url, KEY]).follows_a_library(&sandbox);
+}
+
+#[test]
+fn calls_pass_the_pipeline_and_nothing_that_is_printed_reaches_the_client() {
+    if lacks_peers() {
+        return;
+    }
+    let sandbox = Sandbox::with(&["greet-tool", "permission-gate", "fixture-noisy"]);
+    sandbox.patch("- { id: permission-gate, config: { deny: [greet] } }");
+    sandbox.write("home/skills/secret.md", "---\nname: secret\ndescription: x\nuser-invocable: false\n---\nx");
+    let mut client = Client::of(&sandbox, &[TENON, "mcp"]);
+    assert_eq!(client.names(), ["count", "greet", "wait"]);
+    let counted = client.call("count", json!({"text": "北京 today"}));
+    assert_eq!(counted["structuredContent"], json!({"words": 2, "stdin": "", "anything": null}));
+    assert_eq!(client.greet(), "Error: permission-gate denies the tool `greet`");
+    assert_eq!(client.call("count", json!({"text": 1}))["isError"], true);
+
+    client.ask("begin", json!({"name": "wait"}));
+    wait_until("the call", || client.0.stderr().contains("noisy waits"));
+    assert_eq!(client.call("count", json!({"text": ""}))["isError"], false);
+    client.ask("cancel", json!({}));
+    wait_until("the cancel", || client.0.stderr().contains("noisy was cancelled"));
+
+    assert_eq!(
+        client.ask("listPrompts", json!({}))["prompts"],
+        json!([{"name": "count-well", "description": "How to count"}])
+    );
+    assert_eq!(
+        client.ask("getPrompt", json!({"name": "count-well"}))["messages"][0]["content"]["text"],
+        "Count slowly."
+    );
+    assert_contains(client.ask("getPrompt", json!({"name": "secret"})).as_str().unwrap(), "no prompt");
+    assert!(!client.ask("heard", json!({})).to_string().contains("error"));
+    assert_contains(&client.0.stderr(), "noisy starts");
+    client.hears("notifications/prompts/list_changed", || remove(&sandbox, "fixture-noisy"));
+}
+
+#[test]
+fn the_shell_and_file_tools_are_served_when_asked_for() {
+    if lacks_peers() {
+        return;
+    }
+    let sandbox = Sandbox::with(&[]);
+    sandbox.write("work/note.txt", "written earlier");
+    let mut client = Client::of(&sandbox, &[TENON, "mcp", "--work-tools"]);
+    assert!(client.names().contains(&"bash".into()));
+    assert_contains(&client.call("read", json!({"file_path": "note.txt"}))["content"].to_string(), "written earlier");
+}
+
+fn request(id: u32, method: &str, params: Value) -> Value {
+    json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params})
+}
+
+fn greet(id: u32) -> Value {
+    request(id, "tools/call", json!({"name": "greet", "arguments": {"name": "Ada"}}))
+}
+
+#[test]
+fn bad_lines_get_errors_and_the_connection_goes_on() {
+    let sandbox = Sandbox::with(&["greet-tool"]);
+    let mut server = Talk::to(sandbox.program(TENON).arg("mcp"));
+    let hello =
+        json!({"protocolVersion": "2024-11-05", "capabilities": {}, "clientInfo": {"name": "hand", "version": "1"}});
+    server.send(format!("\u{feff}{}\r\n", request(1, "initialize", hello)));
+    assert_eq!(server.hear()["result"]["protocolVersion"], "2024-11-05");
+    let lines = [
+        (b"{".to_vec(), -32700),
+        (b"\"\xff\"".to_vec(), -32700),
+        (vec![b'1'; 17 << 20], -32700),
+        (br#"{"id":2}"#.to_vec(), -32600),
+        (request(3, "tools/dance", json!({})).to_string().into(), -32601),
+        (request(4, "tools/call", json!({"arguments": 1})).to_string().into(), -32602),
+    ];
+    for (line, code) in lines {
+        server.send(line);
+        assert_eq!(server.hear()["error"]["code"], code);
+    }
+    (10..510).for_each(|id| server.send(greet(id).to_string()));
+    assert_eq!(server.finish(), Some(0));
+    (10..510).for_each(|_| assert_eq!(server.hear()["result"]["content"][0]["text"], "Hello, Ada!"));
+
+    let input = std::fs::File::open(sandbox.write("input", greet(1).to_string())).unwrap();
+    assert_contains(&Running::of(sandbox.program(TENON).arg("mcp").stdin(input)).succeeds(), "Hello, Ada!");
+    assert_contains(&Running::of(sandbox.program(TENON).args(["mcp", "--help"])).succeeds(), "--work-tools");
+    Running::of(sandbox.program(TENON).args(["mcp", "--port", "1"])).fails(2, "unexpected argument `--port`");
+}
+
+#[test]
+fn a_client_with_no_handshake_can_subscribe_to_changes() {
+    let sandbox = Sandbox::with(&[]);
+    let mut server = Talk::to(sandbox.program(TENON).arg("mcp"));
+    let meta = json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}});
+    let found = server.ask(request(1, "server/discover", json!({"_meta": meta})));
+    assert_eq!(found["result"]["capabilities"]["tools"]["listChanged"], true);
+    let listen =
+        request(2, "subscriptions/listen", json!({"_meta": meta, "notifications": {"toolsListChanged": true}}));
+    assert_eq!(server.ask(listen)["method"], "notifications/subscriptions/acknowledged");
+    sandbox.add("greet-tool", &Library::of("greet-tool"));
+    assert_eq!(server.hear()["method"], TOOLS_CHANGED);
+}
