@@ -1,8 +1,8 @@
-//! `Event`, `Entry` and `Plain`.
+//! `Event`, `Entry`, `Plain`, and the way to serde's derives.
 
 use crate::parse_name;
-use proc_macro2::TokenStream;
-use quote::{quote, quote_spanned};
+use proc_macro2::{TokenStream, TokenTree};
+use quote::{format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Data, DeriveInput, Error, Result, Type};
 
@@ -58,6 +58,22 @@ pub fn entry(item: DeriveInput) -> Result<TokenStream> {
             const REGISTRY: &'static str = #registry;
         }
     })
+}
+
+/// A derive cannot add `#[serde(crate = …)]` to its item. So serde is shown a copy that has it, and the copy is then
+/// discarded, which leaves serde's code to name the original.
+pub fn serde(derive: &str, item: &DeriveInput) -> TokenStream {
+    let options = item.attrs.iter().filter(|attribute| attribute.path().is_ident("serde"));
+    let mut words = options.filter_map(|attribute| attribute.meta.require_list().ok()).flat_map(|it| it.tokens.clone());
+    let is_placed = words.any(|word| matches!(word, TokenTree::Ident(word) if word == "crate"));
+    let (derive, place) =
+        (format_ident!("{derive}"), (!is_placed).then(|| quote!(#[serde(crate = "::tenon_sdk::serde")])));
+    quote! {
+        #[derive(::tenon_sdk::serde::#derive)]
+        #[::tenon_sdk::__private::discard]
+        #place
+        #item
+    }
 }
 
 pub fn plain(item: DeriveInput) -> Result<TokenStream> {

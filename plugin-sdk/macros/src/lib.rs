@@ -1,6 +1,8 @@
 //! The attributes and derives of `tenon-sdk`. Use them through that crate.
 
+mod advice;
 mod derives;
+mod listeners;
 mod method;
 mod plugin;
 mod service;
@@ -26,6 +28,7 @@ use tenon_abi::manifest::{NAME_RULE, is_name};
 /// | `assets("client.js", …)` | Files of the crate that it carries; see `Plugin::asset` |
 ///
 /// It also defines a `Plugin` constant: `PLUGIN` for a function named `apply`, else the function's name in upper case.
+/// `Context` and `Plugin` have examples.
 #[proc_macro_attribute]
 pub fn plugin(options: TokenStream, function: TokenStream) -> TokenStream {
     keeping(function.clone(), plugin::expand(options.into(), function.into()))
@@ -66,6 +69,25 @@ pub fn entry(item: TokenStream) -> TokenStream {
 #[proc_macro_derive(Plain)]
 pub fn plain(item: TokenStream) -> TokenStream {
     syn::parse(item).and_then(derives::plain).unwrap_or_else(Error::into_compile_error).into()
+}
+
+/// Serde's own derive, for a crate that does not depend on `serde` itself.
+#[proc_macro_derive(Serialize, attributes(serde))]
+pub fn serialize(item: TokenStream) -> TokenStream {
+    syn::parse(item).map_or_else(Error::into_compile_error, |item| derives::serde("Serialize", &item)).into()
+}
+
+/// Serde's own derive, for a crate that does not depend on `serde` itself.
+#[proc_macro_derive(Deserialize, attributes(serde))]
+pub fn deserialize(item: TokenStream) -> TokenStream {
+    syn::parse(item).map_or_else(Error::into_compile_error, |item| derives::serde("Deserialize", &item)).into()
+}
+
+/// Removes an item, after the derives above it have seen it.
+#[doc(hidden)]
+#[proc_macro_attribute]
+pub fn discard(_: TokenStream, _: TokenStream) -> TokenStream {
+    TokenStream::new()
 }
 
 /// On an error the item stays, so that the one real error is not buried under missing names.

@@ -1,8 +1,8 @@
 //! The `plugin` attribute.
 
-use crate::parse_name;
+use crate::{listeners, parse_name};
 use proc_macro2::{Span, TokenStream};
-use quote::{format_ident, quote, quote_spanned};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::parse::Parser;
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
@@ -97,7 +97,7 @@ pub fn expand(options: TokenStream, function: TokenStream) -> Result<TokenStream
     let function: ItemFn = syn::parse2(function)?;
     let signature = &function.sig;
     if !signature.generics.params.is_empty() {
-        return Err(Error::new(signature.generics.span(), "a plugin's function cannot be generic"));
+        return Err(Error::new(signature.generics.span(), "a plugin's function cannot be generic; name each type"));
     }
     let ReturnType::Type(_, result) = &signature.output else {
         return Err(Error::new(
@@ -105,6 +105,9 @@ pub fn expand(options: TokenStream, function: TokenStream) -> Result<TokenStream
             "a plugin's function returns `Result<()>`; add `-> Result<()>`",
         ));
     };
+    if !options.intercepts.is_empty() {
+        listeners::check(function.block.to_token_stream())?;
+    }
     let as_param = |input: &FnArg| match input {
         FnArg::Typed(input) => Ok((*input.ty).clone()),
         FnArg::Receiver(receiver) => Err(Error::new(receiver.span(), "a plugin is a free function, without `self`")),
@@ -133,7 +136,7 @@ pub fn expand(options: TokenStream, function: TokenStream) -> Result<TokenStream
         options.intercepts.iter().map(|ty| quote_spanned!(ty.span()=> ::tenon_sdk::__private::waterfall_name::<#ty>()));
     let call = quote!(#ident(#(#params::make(&__context, &__inputs)?),*));
     let call = if signature.asyncness.is_some() { quote!(#call.await) } else { call };
-    let outcome = quote_spanned!(result.span()=> let __outcome: ::tenon_sdk::Result<()> = #call;);
+    let outcome = quote_spanned!(result.span()=> <#result as __Outcome>::outcome);
     let is_library = !options.child && is_library_build();
     let records = options.records(is_library)?;
     let in_manifest_section = is_library.then(|| placement(manifest::SECTION, manifest::MACH_O_SECTION));
@@ -145,6 +148,20 @@ pub fn expand(options: TokenStream, function: TokenStream) -> Result<TokenStream
         #[doc = #constant_doc]
         pub const #constant: ::tenon_sdk::Plugin = {
             use ::tenon_sdk::__private as __sdk;
+            #[diagnostic::on_unimplemented(
+                message = "a plugin's function returns `Result<()>`, not `{Self}`",
+                label = "write `Result<()>`, with the `Result` of `tenon_sdk::prelude`",
+                note = "end the function with `Ok(())`; what it has registered stays registered"
+            )]
+            trait __Outcome {
+                fn outcome(self) -> ::tenon_sdk::Result<()>;
+            }
+            #[diagnostic::do_not_recommend]
+            impl __Outcome for ::tenon_sdk::Result<()> {
+                fn outcome(self) -> Self {
+                    self
+                }
+            }
             const LINES: &[__sdk::Line] = &[
                 __sdk::PREAMBLE,
                 &["name=", #name],
@@ -175,10 +192,7 @@ pub fn expand(options: TokenStream, function: TokenStream) -> Result<TokenStream
                     ::core::result::Result::Ok(())
                 },
                 apply: |__context, __inputs| {
-                    ::std::boxed::Box::pin(async move {
-                        #outcome
-                        __outcome
-                    })
+                    ::std::boxed::Box::pin(async move { #outcome(#call) })
                 },
             };
             fn anchor() -> &'static __sdk::Anchor {

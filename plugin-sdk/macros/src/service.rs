@@ -1,5 +1,6 @@
 //! The `service` attribute: a trait for providers, a handle for consumers, and the code between them.
 
+use crate::advice::{located, passable};
 use crate::method::{Argument, Method, Passing, wrapped_in};
 use crate::parse_name;
 use proc_macro2::TokenStream;
@@ -47,9 +48,12 @@ pub fn expand(options: TokenStream, definition: TokenStream) -> Result<TokenStre
     let provide_doc =
         format!("Provides the service, which the plugin must name in its attribute: `provides({handle})`.");
     let selectors = methods.iter().filter(|method| method.has_selector()).map(selector);
-    let (stubs, contracts) = (methods.iter().map(stub), methods.iter().map(contract));
-    let selected = methods.iter().filter(|method| method.has_selector()).map(|method| answer(method, true));
-    let named = methods.iter().map(|method| answer(method, false));
+    let passable = passable(&methods);
+    let stubs = methods.iter().map(|method| located(stub(method), method.ident.span()));
+    let contracts = methods.iter().map(contract);
+    let arm = |method: &Method, selected| located(answer(method, selected), method.ident.span());
+    let selected = methods.iter().filter(|method| method.has_selector()).map(|method| arm(method, true));
+    let named = methods.iter().map(|method| arm(method, false));
     Ok(quote! {
         #definition
 
@@ -61,6 +65,7 @@ pub fn expand(options: TokenStream, definition: TokenStream) -> Result<TokenStre
 
         const _: () = {
             use ::tenon_sdk::__private as __sdk;
+            #passable
             #(#selectors)*
 
             #[allow(dead_code, clippy::too_many_arguments)]

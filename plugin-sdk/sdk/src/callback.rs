@@ -18,6 +18,13 @@ use std::sync::Arc;
 ///
 /// It belongs to the plugin that first passes it on. Others can call it until that plugin is disposed, and keep its
 /// library mapped for as long as they hold it.
+///
+/// ```
+/// # use tenon_sdk::prelude::*;
+/// let double = Callback::new(|number: u32| Ok(number * 2));
+/// assert_eq!(double.call(21)?, 42);
+/// # Ok::<(), Error>(())
+/// ```
 pub struct Callback<A, R>(Kind<A, R>);
 
 enum Kind<A, R> {

@@ -11,6 +11,20 @@ use serde_path_to_error::Segment;
 ///
 /// No config reads as `{}`, so `#[serde(default)]` gives the defaults. A key that `T` does not have is an error. Both
 /// are checked before the running build is touched.
+///
+/// ```
+/// # use tenon_sdk::prelude::*;
+/// #[derive(Deserialize, JsonSchema)]
+/// struct Settings {
+///     /// Whom to greet.
+///     name: Option<String>,
+/// }
+///
+/// #[tenon_sdk::plugin(name = "hello")]
+/// fn apply(Config(settings): Config<Settings>) -> Result<()> {
+///     Ok(info!("Hello, {}!", settings.name.as_deref().unwrap_or("world")))
+/// }
+/// ```
 pub struct Config<T>(pub T);
 
 impl<T> std::ops::Deref for Config<T> {
@@ -21,6 +35,7 @@ impl<T> std::ops::Deref for Config<T> {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: DeserializeOwned + JsonSchema> Param for Config<T> {
     const TAKES_CONFIG: bool = true;
 

@@ -12,6 +12,16 @@ use std::sync::{Arc, OnceLock};
 /// A plugin's way to register things and to reach other plugins. Clones are cheap and may go to any thread.
 ///
 /// Whatever is registered through it belongs to the plugin, and is disposed with it, newest first.
+///
+/// ```
+/// # use tenon_sdk::prelude::*;
+/// #[tenon_sdk::plugin(name = "heartbeat")]
+/// fn apply(ctx: Context) -> Result<()> {
+///     ctx.interval(std::time::Duration::from_secs(60), || Ok(info!("still here")))?;
+///     ctx.defer(|| Ok(info!("gone")))?;
+///     Ok(())
+/// }
+/// ```
 #[derive(Clone)]
 pub struct Context(Arc<Inner>);
 
@@ -137,6 +147,16 @@ impl Context {
 }
 
 /// Who is calling. A service's method gets it by taking a parameter of this type, which callers do not pass.
+///
+/// ```
+/// # use tenon_sdk::prelude::*;
+/// #[tenon_sdk::service(name = "audit")]
+/// pub trait AuditService {
+///     fn note(&self, caller: Caller, text: &str) -> Result<()> {
+///         Ok(info!("{}: {text}", caller.context()?.id()?))
+///     }
+/// }
+/// ```
 pub struct Caller {
     pub(crate) callee: Option<Context>,
     pub(crate) caller: Option<Handle>,

@@ -16,6 +16,15 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::task::Waker;
 
 /// A registration. Dropping this leaves it in place until its plugin goes.
+///
+/// ```
+/// # use tenon_sdk::prelude::*;
+/// # use std::time::Duration;
+/// fn poll_for_a_minute(ctx: &Context) -> Result<Effect> {
+///     let polling = ctx.interval(Duration::from_secs(1), || Ok(info!("polling")))?;
+///     ctx.timeout(Duration::from_secs(60), move || Ok(drop(polling.dispose())))
+/// }
+/// ```
 #[derive(Clone)]
 pub struct Effect(pub(crate) Remote);
 

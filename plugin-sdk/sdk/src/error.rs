@@ -35,6 +35,19 @@ const KINDS: [(Status, ErrorKind); 6] = [
 ];
 
 /// A failed call across the plugin boundary. It owns its text, so it may outlive the plugin that caused it.
+///
+/// ```
+/// # use tenon_sdk::prelude::*;
+/// # #[tenon_sdk::service(name = "greeter")]
+/// # pub trait GreeterService { fn greet(&self, name: &str) -> String; }
+/// # use tenon_sdk::{CallError, ErrorKind};
+/// fn greet_or_wave(greeter: &Greeter) -> Result<String> {
+///     match greeter.greet("Ada") {
+///         Err(error) if CallError::kind_of(&error) == Some(ErrorKind::Unavailable) => Ok("*waves*".into()),
+///         other => other,
+///     }
+/// }
+/// ```
 #[derive(Clone, Debug)]
 pub struct CallError {
     kind: ErrorKind,

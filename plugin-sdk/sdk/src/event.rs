@@ -250,6 +250,18 @@ impl Listen<'_> {
 }
 
 /// The rest of a waterfall: the later listeners, then the caller's default.
+///
+/// ```
+/// # use tenon_sdk::prelude::*;
+/// # #[derive(Serialize, Deserialize, Event)]
+/// # #[event(name = "door/may-open", waterfall = bool)]
+/// # struct MayOpen { visitor: String }
+/// #[tenon_sdk::plugin(name = "bouncer", intercepts(MayOpen))]
+/// fn apply(ctx: Context) -> Result<()> {
+///     ctx.intercept(async |event: MayOpen, next| Ok(event.visitor != "Mallory" && next.run(&event).await?))?;
+///     Ok(())
+/// }
+/// ```
 pub struct Next<E>(Remote, PhantomData<fn(E)>);
 
 impl<E: Event> Next<E> {

@@ -70,11 +70,12 @@ pub mod prelude {
     pub use anyhow::{Context as _, anyhow, bail, ensure};
     pub use futures_lite::StreamExt as _;
     pub use schemars::{self, JsonSchema};
-    pub use serde::{Deserialize, Serialize};
+    pub use serde::{de::Deserialize, ser::Serialize};
+    pub use tenon_macros::{Deserialize, Serialize};
     pub use tracing::{debug, error, info, trace, warn};
 }
 
-/// For the macros, and for a host that links plugins in. Nothing here is stable.
+/// For the macros, for a host that links plugins in, and for `tenon-testing`. Nothing here is stable.
 #[doc(hidden)]
 pub mod __private {
     pub use crate::event::waterfall_name;
@@ -87,7 +88,9 @@ pub mod __private {
     #[cfg(feature = "abi_stable")]
     pub use crate::raw::plain::stable_layout;
     pub use crate::raw::plain::{Lent, Number, PlainArg, hash, mix};
+    pub use crate::raw::runtime::start_for_test;
     pub use crate::service::{Contract, describe_service, provide, rarely};
     pub use crate::unload;
     pub use tenon_abi as abi;
+    pub use tenon_macros::discard;
 }

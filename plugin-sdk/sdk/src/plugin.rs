@@ -26,7 +26,9 @@ use tenon_abi::embedded::Embedded;
 /// | [`State`](crate::State) | state that survives swaps |
 #[diagnostic::on_unimplemented(
     message = "`apply` cannot take a parameter of type `{Self}`",
-    note = "it takes `Context`, services, `Optional<Service>`, `Registry<Entry>`, `Config<T>` and `State<T>`, all by value"
+    note = "it takes `Context`, services, `Optional<Service>`, `Registry<Entry>`, `Config<T>` and `State<T>`, all by value",
+    note = "for settings, take `Config<T>`, where `T` derives `Deserialize` and `JsonSchema`",
+    note = "the `T` of `State<T>` derives `Default`, `Serialize` and `Deserialize`"
 )]
 pub trait Param: Sized {
     /// What it adds to the manifest.
@@ -94,6 +96,19 @@ pub struct Definition {
 
 /// A plugin whose code is at hand, to mount as a child or to link into a host. The [`plugin`](macro@crate::plugin)
 /// attribute defines one as a constant.
+///
+/// ```
+/// # use tenon_sdk::prelude::*;
+/// #[tenon_sdk::plugin(child)]
+/// fn helper() -> Result<()> {
+///     Ok(info!("helping"))
+/// }
+///
+/// #[tenon_sdk::plugin(name = "parent")]
+/// async fn apply(ctx: Context) -> Result<()> {
+///     ctx.plugin(HELPER)?.ready().await.map(drop)
+/// }
+/// ```
 #[derive(Clone, Copy)]
 pub struct Plugin {
     definition: &'static Definition,

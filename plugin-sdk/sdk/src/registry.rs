@@ -33,6 +33,21 @@ pub trait Entry: Serialize + DeserializeOwned {
 
 /// The entries of type `T`. The host keeps them, so each stays exactly as long as the plugin that added it, whatever
 /// happens to the plugins that read them.
+///
+/// ```
+/// # use tenon_sdk::prelude::*;
+/// # #[derive(Serialize, Deserialize, Entry)]
+/// # #[entry(registry = "units")]
+/// # struct Unit { metres: f64 }
+/// #[tenon_sdk::plugin(name = "imperial")]
+/// fn apply(units: Registry<Unit>) -> Result<()> {
+///     units.add("foot", Unit { metres: 0.3048 }).map(drop)
+/// }
+///
+/// fn to_metres(units: &Registry<Unit>, amount: f64, unit: &str) -> Result<f64> {
+///     Ok(amount * units.get(unit)?.context("no such unit")?.metres)
+/// }
+/// ```
 pub struct Registry<T>(Remote, PhantomData<fn(T) -> T>);
 
 impl<T> Clone for Registry<T> {

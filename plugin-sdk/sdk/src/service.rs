@@ -15,6 +15,27 @@ use std::any::TypeId;
 use std::sync::{Arc, Mutex, PoisonError};
 
 /// A handle to a service. The [`service`](macro@crate::service) attribute makes one from a trait.
+///
+/// ```
+/// # use tenon_sdk::prelude::*;
+/// #[tenon_sdk::service(name = "greeter")]
+/// pub trait GreeterService {
+///     fn greet(&self, name: &str) -> String;
+/// }
+///
+/// struct Polite;
+///
+/// impl GreeterService for Polite {
+///     fn greet(&self, name: &str) -> String {
+///         format!("Good day, {name}.")
+///     }
+/// }
+///
+/// #[tenon_sdk::plugin(name = "polite", provides(Greeter))]
+/// fn apply(ctx: Context) -> Result<()> {
+///     Greeter::provide(&ctx, Polite).map(drop)
+/// }
+/// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a service",
     note = "`#[tenon_sdk::service]` on a trait `NameService` makes the service `Name`"
@@ -124,6 +145,7 @@ pub fn provide<S: Service>(context: &Context, provider: impl Handler) -> Result<
     context.register("provide", &Described { object: Some(context.export("", S::NAME, provider)?), ..described::<S>() })
 }
 
+#[diagnostic::do_not_recommend]
 impl<S: Service> Param for S {
     const DECLARES: Line = &["inject=", S::NAME];
 
@@ -150,6 +172,17 @@ impl Context {
 }
 
 /// A service that may or may not be there. Its holder neither waits for it nor restarts with it.
+///
+/// ```
+/// # use tenon_sdk::prelude::*;
+/// # #[tenon_sdk::service(name = "greeter")]
+/// # pub trait GreeterService { fn greet(&self, name: &str) -> String; }
+/// #[tenon_sdk::plugin(name = "welcome")]
+/// fn apply(greeter: Optional<Greeter>) -> Result<()> {
+///     let greeting = greeter.get().map(|greeter| greeter.greet("Ada")).transpose()?;
+///     Ok(info!("{}", greeting.as_deref().unwrap_or("nobody greets")))
+/// }
+/// ```
 #[derive(Clone)]
 pub struct Optional<S>(S);
 

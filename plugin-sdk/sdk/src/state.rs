@@ -16,6 +16,15 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 /// is lost. A build that cannot read the copy is refused; give new fields `#[serde(default)]`. Threads and raw tokio
 /// tasks are not held, so do not update it from those, nor from what is registered through a
 /// [`Caller`](crate::Caller)'s context. Removing the plugin discards it.
+///
+/// ```
+/// # use tenon_sdk::prelude::*;
+/// #[tenon_sdk::plugin(name = "builds")]
+/// fn apply(count: State<u32>) -> Result<()> {
+///     *count.lock() += 1;
+///     Ok(info!("this is build {}", count.lock()))
+/// }
+/// ```
 pub struct State<T>(Arc<Mutex<T>>);
 
 impl<T> Clone for State<T> {
@@ -41,6 +50,7 @@ fn read<T: Default + DeserializeOwned>(inputs: &Inputs) -> Result<T, Problem> {
     })
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: Default + Serialize + DeserializeOwned + Send + 'static> Param for State<T> {
     const DECLARES: Line = &["state=true"];
 

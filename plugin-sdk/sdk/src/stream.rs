@@ -18,6 +18,14 @@ use std::task::{self, Poll, ready};
 ///
 /// It has one reader. Items are made as the reader asks for them, and dropping the stream cancels it. An error is its last item. It is a
 /// running call: the build that made it is retired only after it has ended or been dropped.
+///
+/// ```
+/// # use tenon_sdk::prelude::*;
+/// let countdown = Stream::iter([3, 2, 1]);
+/// let items: Vec<u32> = tenon_sdk::block_on(countdown.try_collect())?;
+/// assert_eq!(items, [3, 2, 1]);
+/// # Ok::<(), Error>(())
+/// ```
 pub struct Stream<T>(Mutex<Option<Boxed<Result<T>>>>);
 
 impl<T: Send + 'static> Stream<T> {

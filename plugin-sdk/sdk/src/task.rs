@@ -12,6 +12,16 @@ impl Context {
     /// Runs `task` on the library's tokio runtime until it ends or the plugin goes. Its error or panic is logged.
     ///
     /// Unlike one from `tokio::spawn`, which ends only with the library, it is held while state is handed over.
+    ///
+    /// ```
+    /// # use tenon_sdk::prelude::*;
+    /// fn warm_up(ctx: &Context) -> Result<Effect> {
+    ///     ctx.spawn(async {
+    ///         tenon_sdk::tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+    ///         Ok(info!("warm"))
+    ///     })
+    /// }
+    /// ```
     pub fn spawn(&self, task: impl Future<Output = Result<()>> + Send + 'static) -> Result<Effect> {
         self.spawn_as("task", task)
     }

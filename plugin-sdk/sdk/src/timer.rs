@@ -77,6 +77,17 @@ impl Context {
 }
 
 /// The ticks of [`Context::ticks`]. Dropping it stops them.
+///
+/// ```
+/// # use tenon_sdk::prelude::*;
+/// async fn refresh_hourly(ctx: Context) -> Result<()> {
+///     let mut ticks = ctx.ticks(std::time::Duration::from_secs(3600))?;
+///     while ticks.next().await?.is_some() {
+///         info!("refreshing");
+///     }
+///     Ok(())
+/// }
+/// ```
 pub struct Ticks {
     receiver: mpsc::Receiver<Instant>,
     effect: Effect,

@@ -71,7 +71,7 @@ impl Builds {
     /// The copy for a row that names a crate. Cargo runs only if there is none yet.
     pub fn library_of(&self, folder: &Path) -> Result<PathBuf> {
         let source = Crate::at(folder)?;
-        let copies = folder_for(&self.0.profile, "rows", &source);
+        let copies = folder_for(&self.0.profile, "rows", &source.folder);
         let find = || home::entries(&copies).into_iter().find(|file| tenon_loader::is_library_name(file));
         if find().is_none() || Receipt::read(&copies)?.is_none() {
             ensure!(self.0.may_build, "{} has not been built yet", folder.display());
@@ -89,9 +89,9 @@ impl Builds {
 }
 
 /// Where the copy of a crate's library goes, for one purpose.
-pub fn folder_for(profile: &Profile, purpose: &str, source: &Crate) -> PathBuf {
-    let key = BuildHash::of(source.folder.as_os_str().as_encoded_bytes()).short();
-    let name = source.folder.file_name().unwrap_or_default().to_string_lossy();
+pub fn folder_for(profile: &Profile, purpose: &str, source: &Path) -> PathBuf {
+    let key = BuildHash::of(source.as_os_str().as_encoded_bytes()).short();
+    let name = source.file_name().unwrap_or_default().to_string_lossy();
     profile.home.built().join(purpose).join(format!("{name}-{key}"))
 }
 

@@ -18,16 +18,20 @@ mod stop;
 use boot::TreeOptions;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use commands::{call, check, dev, inspect, plugin, run, status};
+use commands::{call, check, dev, inspect, new, plugin, run, status};
 use std::ffi::OsString;
 use std::process::ExitCode;
 use tracing::Level;
 
 const EXAMPLES: &str = "\
 Examples:
-  tenon dev plugins/examples/greeter         Build a plugin, and swap it on every save
-  tenon call greeter.greet '{\"name\":\"Ada\"}'  Call it from another terminal
-  tenon run --plugins ./plugins              Host a folder of libraries
+  tenon new greet                          Start a plugin, with its SDK and manual
+  tenon dev greet                          Build it, and swap it on every save
+  tenon tool greet '{\"name\":\"Ada\"}'        Run its tool, from another terminal
+  tenon plugin add ./greet                 Install it
+  tenon web                                Talk to the agent in a browser
+  tenon --profile headless \"Greet Ada\"     Give the agent one task
+  tenon run --plugins ./plugins            Host a folder of libraries
 
 Environment:
   TENON_HOME  The home folder [default: ~/.tenon]
@@ -51,7 +55,9 @@ struct Cli {
 enum Command {
     /// Host plugins and follow their files until interrupted
     Run(run::Args),
-    /// Build a plugin's crate, host it, and rebuild and swap it on every save
+    /// Start a plugin
+    New(new::Args),
+    /// Build a plugin or a workspace of them, host it, and rebuild and swap it on every save
     Dev(dev::Args),
     /// Serve the agent and the plugin tree to a browser; short for `--profile web`
     Web(run::FrontEnd),
@@ -71,6 +77,11 @@ enum Command {
     Plugin(plugin::Args),
     #[command(flatten)]
     Ship(ship::Command),
+    /// Print a script that completes tenon's commands in a shell
+    Completions {
+        /// In bash, for one: source <(tenon completions bash)
+        shell: clap_complete::Shell,
+    },
 }
 
 fn main() -> ExitCode {
@@ -82,6 +93,8 @@ fn main() -> ExitCode {
         Some(Command::Run(args)) => run::run(&args),
         Some(Command::Web(args)) => args.run("web"),
         Some(Command::Mcp(args)) => args.run("mcp"),
+        Some(Command::New(args)) => new::run(args),
+        Some(Command::Completions { shell }) => completions(shell),
         Some(Command::Dev(args)) => dev::run(&args),
         Some(Command::Plugin(args)) => plugin::run(args),
         Some(Command::Call(args)) => call::run(args),
@@ -92,6 +105,12 @@ fn main() -> ExitCode {
         Some(Command::Ship(command)) => ship::run(command),
     });
     outcome.unwrap_or_else(|error| output::report(&error))
+}
+
+fn completions(shell: clap_complete::Shell) -> anyhow::Result<ExitCode> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "tenon", &mut script);
+    output::print(String::from_utf8(script)?.trim_end()).map(|()| ExitCode::SUCCESS)
 }
 
 fn parse(mut words: Vec<OsString>) -> Cli {

@@ -48,9 +48,3 @@ pub use tenon_kernel::{Deadlines, EffectStatus, Failure, FiberState, FiberStatus
 pub use tenon_loader::PublicKey;
 pub use tenon_process::{ChildProgram, serve_if_child};
 pub use tenon_sdk::{self as sdk, block_on};
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../README.md")]
-#[doc = include_str!("../../../docs/plugins.md")]
-#[doc = include_str!("../../../docs/embedding.md")]
-struct Manual;

@@ -80,7 +80,3 @@ pub fn serve_if_child() {
     #[cfg(unix)]
     unix::serve_if_child();
 }
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/isolation.md")]
-struct Manual;

@@ -41,13 +41,25 @@ fn start() -> &'static Handle {
         if let workers @ 1.. = WORKERS.load(Ordering::Relaxed) {
             builder.worker_threads(workers);
         }
-        builder.on_thread_start(|| IS_OWN_THREAD.set(true));
-        let runtime = crate::unload::owning_sockets(|| builder.thread_name("tenon-plugin").enable_all().build());
+        let runtime = crate::unload::owning_sockets(|| build(&mut builder));
         let runtime = slot.insert(runtime.unwrap_or_else(|error| panic!("its tokio runtime did not start: {error}")));
-        let handle = Box::leak(Box::new(runtime.handle().clone()));
-        HANDLE.store(handle, Ordering::Release);
-        handle
+        publish(runtime)
     })
+}
+
+fn build(builder: &mut Builder) -> std::io::Result<Runtime> {
+    builder.on_thread_start(|| IS_OWN_THREAD.set(true)).thread_name("tenon-plugin").enable_all().build()
+}
+
+fn publish(runtime: &Runtime) -> &'static Handle {
+    let handle = Box::leak(Box::new(runtime.handle().clone()));
+    HANDLE.store(handle, Ordering::Release);
+    handle
+}
+
+/// From now on, the plugins that are linked into this program use a runtime that the caller owns.
+pub fn start_for_test(builder: &mut Builder) -> std::io::Result<Runtime> {
+    build(builder).inspect(|runtime| _ = publish(runtime))
 }
 
 /// Runs `work` in the runtime's context. Waterfalls nest deeply, so this adds no stack frame of its own.
@@ -99,7 +111,7 @@ pub fn stop() {
 pub unsafe fn release() {
     let handle = HANDLE.swap(ptr::null_mut(), Ordering::AcqRel);
     if !handle.is_null() {
-        // SAFETY: `start` boxed it, and the caller vouches that nobody is using it.
+        // SAFETY: `publish` boxed it, and the caller vouches that nobody is using it.
         drop(unsafe { Box::from_raw(handle) });
     }
 }

@@ -1,5 +1,8 @@
 //! Provides the service `counter`, whose count each build hands to the next.
 
+#[cfg(test)]
+mod tests;
+
 use tenon_sdk::prelude::*;
 
 /// Counts.

@@ -1,5 +1,8 @@
 //! Injects `greeter` and uses it from a timer. It waits for the greeter, and restarts with each new one.
 
+#[cfg(test)]
+mod tests;
+
 use greeter_api::Greeter;
 use std::time::Duration;
 use tenon_sdk::prelude::*;

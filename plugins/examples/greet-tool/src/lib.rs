@@ -1,5 +1,8 @@
 //! The smallest tool. Try it with `tenon tool greet '{"name":"Ada"}'`.
 
+#[cfg(test)]
+mod tests;
+
 use tenon_harness::prelude::*;
 
 /// Greet someone by name.

@@ -1,5 +1,8 @@
 //! Provides the service `greeter`. Run `tenon dev` on this crate, change the greeting below, and save.
 
+#[cfg(test)]
+mod tests;
+
 use greeter_api::{Greeter, GreeterService};
 use tenon_sdk::prelude::*;
 

@@ -1,5 +1,8 @@
 //! The smallest plugin: it logs a line.
 
+#[cfg(test)]
+mod tests;
+
 use tenon_sdk::prelude::*;
 
 #[tenon_sdk::plugin(name = "hello")]

@@ -1,5 +1,8 @@
 //! States a rule in the system prompt, and gives the model a tool that checks it.
 
+#[cfg(test)]
+mod tests;
+
 use tenon_harness::prelude::*;
 
 const RULE: &str = "House rule: every commit message names an issue, such as #123. \

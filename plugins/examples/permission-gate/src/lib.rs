@@ -1,5 +1,8 @@
 //! Denies the tools that its config names. While it is failed or waiting, no tool runs at all.
 
+#[cfg(test)]
+mod tests;
+
 use tenon_harness::prelude::*;
 
 #[derive(Deserialize, JsonSchema)]

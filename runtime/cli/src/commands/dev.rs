@@ -1,119 +1,152 @@
 //! `tenon dev`.
 
+mod copies;
+pub mod progress;
+mod project;
 mod sources;
 
 use crate::boot::{self, Host, Launch, Tree, TreeOptions};
-use crate::cargo::{Crate, Layout};
+use crate::cargo::{Built, Layout};
 use crate::stop::Stop;
-use crate::{builds, home, output};
-use anyhow::{Context, Result};
+use crate::{builds, output};
+use anyhow::{Result, ensure};
+use copies::Copies;
+use progress::{Reporter, Stage};
+use project::Project;
 use sources::{Saved, Sources};
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use tenon_runtime::BootError;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The plugin's crate
+    /// A plugin's crate, a workspace of them, or a folder whose Makefile puts libraries in `build`
     #[arg(value_name = "DIR", default_value = ".")]
     folder: PathBuf,
     #[command(flatten)]
     tree: TreeOptions,
+    /// For the profile's front end, such as `--port 3081`
+    #[arg(last = true)]
+    args: Vec<String>,
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let (tree, source) = (Tree::open(&args.tree)?, Crate::at(&args.folder)?);
-    tree.profile.check_trusted(&source.folder)?;
-    let layout = source.layout()?;
-    let copies = builds::folder_for(&tree.profile, "dev", &source);
-    home::create_private(&copies)?;
-    let mut session =
-        Session { library: copies.join(&layout.library), tree, source, layout, stop: Stop::on_signals()? };
-    session.source.stop_with(&session.stop);
+    let (tree, stop) = (Tree::open(&args.tree)?, Stop::on_signals()?);
+    let project = Project::at(&args.folder, &stop)?;
+    tree.profile.check_trusted(project.folder())?;
+    let mut session = Session {
+        layout: project.layout()?,
+        copies: Copies::in_folder(builds::folder_for(&tree.profile, "dev", project.folder()))?,
+        reporter: Reporter::open(&tree.profile.home, project.folder())?,
+        launch: Launch { args: args.args.clone(), stop },
+        tree,
+        project,
+    };
     if args.tree.dump_config {
-        session.build()?;
-        return boot::dump(session.tree.builder(Launch::default()).library(&session.library));
+        ensure!(session.build()?.succeeded, "{} does not build", session.project.folder().display());
+        return boot::dump(session.copies.add_to(session.tree.builder(Launch::default())));
     }
     session.serve().map(ExitCode::from)
 }
 
 struct Session {
     tree: Tree,
-    source: Crate,
+    project: Project,
     layout: Layout,
-    /// The last build that compiled, also in an earlier session.
-    library: PathBuf,
-    stop: Stop,
+    copies: Copies,
+    reporter: Reporter,
+    launch: Launch,
 }
 
 impl Session {
     fn serve(&mut self) -> Result<u8> {
-        let mut sources = Sources::new(&self.stop)?;
-        sources.watch(&self.layout);
-        let mut host = None;
+        let stop = self.launch.stop.clone();
+        let (mut sources, mut host, mut bad_layout) = (Sources::new(&stop)?, None, None);
+        self.follow(&mut sources);
         loop {
-            let built = self.build();
-            if let Some(code) = self.stop.code() {
+            let built = bad_layout.take().map_or_else(|| self.build(), Err);
+            if let Some(code) = stop.code() {
                 return Ok(code);
             }
-            match &built {
-                Ok(artifact) => sources.learn_inputs_of(artifact),
-                Err(error) if self.library.exists() => tracing::error!("{error:#}; the last good build stays"),
-                Err(error) => tracing::error!("{error:#}; save a file to try again"),
-            }
+            let compiles = self.judge(built, &mut sources);
             if host.is_none() {
-                host = self.boot(built.is_ok())?;
+                host = self.boot(compiles)?;
             }
             match sources.wait() {
-                None => return Ok(self.stop.wait()),
-                Some(Saved::Code) => {}
-                // If the manifest is broken, the build is about to say so.
-                Some(Saved::Layout) => {
-                    self.layout = self.source.layout().unwrap_or_else(|_| std::mem::take(&mut self.layout));
-                    sources.watch(&self.layout);
-                }
+                None => return Ok(stop.wait()),
+                Some(Saved::Code) if compiles => {}
+                // What failed may have been the reading of a manifest.
+                Some(_) => match self.project.layout() {
+                    Ok(layout) => {
+                        self.layout = layout;
+                        self.follow(&mut sources);
+                    }
+                    Err(error) => bad_layout = Some(error),
+                },
             }
         }
     }
 
-    /// Gives the path of cargo's own file.
-    fn build(&self) -> Result<PathBuf> {
-        let artifact = self.source.build(&[])?;
-        self.tree.profile.check_trusted(&artifact)?;
-        publish(&artifact, &self.library).with_context(|| format!("cannot write {}", self.library.display()))?;
-        Ok(artifact)
+    fn follow(&mut self, sources: &mut Sources) {
+        sources.watch(self.project.folder(), &self.layout);
+        let roots = self.layout.workspaces.iter().filter_map(|manifest| manifest.parent());
+        let folders = self.layout.packages.iter().map(PathBuf::as_path).chain(roots);
+        folders.for_each(|folder| self.tree.protect(folder.to_owned()));
+        self.layout.libraries.iter().for_each(|name| _ = self.copies.expect(name.as_ref()));
+    }
+
+    fn build(&mut self) -> Result<Built> {
+        self.reporter.report(Stage::Building);
+        let built = self.project.build(&self.layout)?;
+        for artifact in &built.libraries {
+            self.tree.profile.check_trusted(artifact)?;
+            self.copies.publish(artifact, matches!(self.project, Project::Cargo(_)))?;
+        }
+        if built.succeeded {
+            self.copies.keep_only(&built.libraries);
+        }
+        Ok(built)
+    }
+
+    /// Tells of a build, and says whether it succeeded.
+    fn judge(&self, built: Result<Built>, sources: &mut Sources) -> bool {
+        built.iter().flat_map(|built| &built.libraries).for_each(|artifact| sources.learn_inputs_of(artifact));
+        let (cause, errors) = match built {
+            Ok(Built { succeeded: true, .. }) => {
+                self.reporter.report(Stage::Built);
+                return true;
+            }
+            Ok(Built { errors, .. }) => (format!("could not build {}", self.project.folder().display()), errors),
+            Err(error) => (format!("{error:#}").trim_start_matches("error: ").into(), format!("{error:#}")),
+        };
+        let errors = if errors.is_empty() { "its own output says why".into() } else { errors };
+        self.reporter.report(Stage::Failed { errors });
+        let next = if self.copies.is_empty() { "save a file to try again" } else { "the last good build stays" };
+        tracing::error!("{cause}; {next}");
+        false
     }
 
     /// `None` if the tree does not boot, and another build may change that.
-    fn boot(&self, compiles: bool) -> Result<Option<Host>> {
-        let builder = self.tree.builder(Launch { args: Vec::new(), stop: self.stop.clone() });
+    fn boot(&mut self, compiles: bool) -> Result<Option<Host>> {
         let is_to_blame = |error: &anyhow::Error| {
             let problems = error.downcast_ref().map_or(&[][..], |error: &BootError| &error.problems);
-            !compiles || problems.iter().any(|problem| problem.file.as_ref() == Some(&self.library))
+            !compiles || problems.iter().any(|problem| problem.file.as_ref().is_some_and(|file| self.copies.has(file)))
         };
-        match self.tree.start(builder.built_here(&self.library).library(&self.library)) {
+        match self.tree.start(self.copies.add_to(self.tree.builder(self.launch.clone()))) {
             Ok(host) => {
-                tracing::info!("host {} follows the sources in {}", std::process::id(), self.source.folder.display());
+                self.copies.set_hosted();
+                let folder = self.project.folder().display();
+                tracing::info!("host {} follows the sources in {folder}", std::process::id());
                 Ok(Some(host))
             }
             Err(error) if is_to_blame(&error) => {
+                if compiles {
+                    self.reporter.report(Stage::Failed { errors: error.to_string() });
+                }
                 output::note(format_args!("{error}\nnothing is running; save a file to try again"));
                 Ok(None)
             }
             Err(error) => Err(error),
         }
     }
-}
-
-/// Cargo never writes into an old build, so a second name for it is as good as a copy, and takes no time.
-fn publish(artifact: &Path, library: &Path) -> std::io::Result<()> {
-    let identity = |file: &Path| file.metadata().and_then(|found| Ok((found.len(), found.modified()?))).ok();
-    if identity(artifact) == identity(library) {
-        return Ok(());
-    }
-    let partial = library.with_extension(format!("{}.partial", std::process::id()));
-    let _ = fs::remove_file(&partial);
-    fs::hard_link(artifact, &partial).or_else(|_| fs::copy(artifact, &partial).map(drop))?;
-    fs::rename(&partial, library)
 }

@@ -1,6 +1,8 @@
 //! `tenon status`.
 
+use super::dev::progress;
 use crate::control::{HostOptions, Request};
+use crate::home::Home;
 use crate::output;
 use anyhow::{Context, Result};
 use std::process::ExitCode;
@@ -21,12 +23,16 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<ExitCode> {
     let host = args.host.require()?;
     let json = host.ask_once(&Request::Status)?;
+    let dev = progress::all(&Home::find()?).into_iter().find(|dev| dev.pid == host.pid);
     if args.json {
-        output::print(json)?;
+        let mut status: serde_json::Map<_, _> = serde_json::from_str(&json)?;
+        status.extend(dev.map(|dev| ("dev".to_owned(), serde_json::json!(dev))));
+        output::print(serde_json::to_string(&status)?)?;
     } else {
         let status = serde_json::from_str(&json).context("cannot read this host's status; try --json")?;
         output::print(format_args!("host {}, profile {}", host.pid, host.profile))?;
         output::print(describe(&status, args.all).join("\n"))?;
+        dev.into_iter().try_for_each(output::print)?;
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -2,6 +2,7 @@
 
 use super::directory::{self, Record};
 use super::{Envelope, Reply, Request, VERSION, receive, send};
+use crate::commands::dev::progress;
 use crate::home::Home;
 use anyhow::{Context, Result, bail};
 use std::io::BufReader;
@@ -20,11 +21,17 @@ impl HostOptions {
         self.pid.is_some()
     }
 
-    /// The host that is meant, or `None` if none is named and none runs.
+    /// The host that is meant, or `None` if none is named, none runs and none is about to.
     pub fn find(&self, home: &Home) -> Result<Option<Record>> {
         let mut hosts = directory::hosts(home)?;
         let listed: String = hosts.iter().map(|host| format!("\n  {} (profile {})", host.pid, host.profile)).collect();
         hosts.retain(|host| self.pid.is_none_or(|pid| pid == host.pid));
+        let is_meant = |dev: &progress::Progress| self.pid.is_none_or(|pid| pid == dev.pid);
+        if hosts.is_empty()
+            && let Some(dev) = progress::all(home).into_iter().find(is_meant)
+        {
+            bail!("the host {} has not started yet: {dev}", dev.pid);
+        }
         match (self.pid, hosts.len()) {
             (Some(pid), 0) => bail!("no host under {} has the process id {pid}{listed}", home.path().display()),
             (_, 0 | 1) => Ok(hosts.pop()),

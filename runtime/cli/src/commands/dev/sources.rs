@@ -1,5 +1,6 @@
-//! Notices that a crate's sources were saved.
+//! Notices that a project's sources were saved.
 
+use super::project::MAKEFILE;
 use crate::cargo::{Layout, MANIFEST};
 use crate::home;
 use crate::stop::Stop;
@@ -17,7 +18,7 @@ const QUIET: Duration = Duration::from_millis(if cfg!(target_os = "linux") { 2 }
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Saved {
     Code,
-    /// A manifest, so there may be other folders to watch.
+    /// A manifest or a folder, so there may be other crates.
     Layout,
 }
 
@@ -43,7 +44,8 @@ impl Sources {
         Ok(Self { watcher, events, folders: BTreeSet::new(), inputs: BTreeSet::new() })
     }
 
-    pub fn watch(&mut self, layout: &Layout) {
+    pub fn watch(&mut self, root: &Path, layout: &Layout) {
+        self.watch_tree(root);
         layout.packages.iter().for_each(|package| self.watch_tree(package));
         layout.workspaces.iter().for_each(|manifest| self.watch_input(manifest.clone()));
     }
@@ -108,8 +110,10 @@ impl Sources {
             if is_folder {
                 self.watch_tree(path);
             }
-            let is_code = path.extension().is_some_and(|extension| extension == "rs") && !is_hidden(path);
-            (is_code || was_folder || is_folder || self.inputs.contains(path)).then_some(Saved::Code)
+            if was_folder || is_folder {
+                return Some(Saved::Layout);
+            }
+            (is_source(path) || self.inputs.contains(path)).then_some(Saved::Code)
         };
         event.paths.iter().filter_map(judge).max().or(event.need_rescan().then_some(Saved::Layout))
     }
@@ -121,6 +125,13 @@ fn is_save(kind: EventKind) -> bool {
         EventKind::Modify(ModifyKind::Name(_)) | EventKind::Create(CreateKind::Folder) | EventKind::Remove(_) => true,
         _ => !cfg!(target_os = "linux"),
     }
+}
+
+/// Whether it counts before any build has said what it reads.
+fn is_source(path: &Path) -> bool {
+    let has_extension = |wanted: &str| path.extension().is_some_and(|extension| extension == wanted);
+    let is_named = [MAKEFILE, "client.js", home::PATCH_FILE].iter().any(|name| path.ends_with(name));
+    is_named || (["rs", "c", "h", "cc", "cpp", "hpp"].into_iter().any(has_extension) && !is_hidden(path))
 }
 
 fn is_hidden(path: &Path) -> bool {
