@@ -14,4 +14,6 @@ pages! {
     embedding: "docs/embedding.md",
     isolation: "docs/isolation.md",
     plugins: "docs/plugins.md",
+    quick_start_in_chinese: "docs/README.zh.md",
+    testing: "docs/testing.md",
 }

@@ -56,9 +56,9 @@ impl Sandbox {
         fs::read_to_string(self.path(path)).unwrap()
     }
 
-    /// `tenon` with arguments that are split at spaces.
+    /// `tenon` with arguments that are split at spaces. `TENON_BIN` names another build of it.
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_tenon"));
+        let mut command = Command::new(std::env::var_os("TENON_BIN").unwrap_or(env!("CARGO_BIN_EXE_tenon").into()));
         command.args(arguments.split_whitespace()).current_dir(self.root.path()).stdin(Stdio::null());
         command.env("TENON_HOME", &self.home).env_remove("TENON_LOG").env_remove("DEEPSEEK_API_KEY");
         command.envs(self.environment.iter().cloned());
