@@ -9,7 +9,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
-use toml_edit::{Array, DocumentMut, value};
+use toml_edit::visit_mut::VisitMut;
+use toml_edit::{Array, DocumentMut, Item, KeyMut, value};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -25,7 +26,7 @@ fn main() -> Result<()> {
     archive.add("include", &follow("include")?)?;
 
     let mut crates = BTreeSet::new();
-    let mut unvisited = Vec::from(["harness", "http", "sdk", "testing"].map(String::from));
+    let mut unvisited = Vec::from(["harness", "http", "sdk", "spawn", "testing"].map(String::from));
     while let Some(name) = unvisited.pop() {
         if crates.insert(name.clone()) {
             unvisited.extend(archive.add_crate(&name)?);
@@ -61,11 +62,24 @@ impl Archive {
         let mut manifest = read_toml(&format!("crates/{name}.toml"))?;
         manifest.retain(|key, _| !["dev-dependencies", "test", "bench", "example"].contains(&key));
         self.add(&format!("sdk/{name}/src"), &follow(&format!("crates/{name}"))?)?;
+        let mut needed = Dependencies::default();
+        needed.visit_document_mut(&mut manifest);
         self.0.insert(format!("sdk/{name}/Cargo.toml"), manifest.to_string());
-        let for_targets = manifest.get("target").and_then(|it| it.as_table()).into_iter().flatten();
-        let lists = for_targets.map(|(_, target)| target).chain([manifest.as_item()]);
-        let dependencies = lists.filter_map(|list| list.get("dependencies")?.as_table()).flatten();
-        Ok(dependencies.filter_map(|(key, _)| Some(key.strip_prefix("tenon-")?.to_owned())).collect())
+        Ok(needed.0)
+    }
+}
+
+/// Collects a manifest's dependencies on Tenon's crates, and points those that have a path at a sibling.
+#[derive(Default)]
+struct Dependencies(Vec<String>);
+
+impl VisitMut for Dependencies {
+    fn visit_table_like_kv_mut(&mut self, key: KeyMut<'_>, item: &mut Item) {
+        let Some(name) = key.get().strip_prefix("tenon-") else { return self.visit_item_mut(item) };
+        if item.get("path").is_some() {
+            item["path"] = value(format!("../{name}"));
+        }
+        self.0.push(name.into());
     }
 }
 

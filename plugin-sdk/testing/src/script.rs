@@ -41,5 +41,9 @@ pub fn adapter(script: Script) -> Adapter {
             None => vec![Chunk::Failed(Failure::new("SCRIPT_ENDED", "the script has no reply for this request"))],
         }))
     });
-    Adapter { models: vec![Model { provider: PROVIDER.into(), id: PROVIDER.into(), context_window: None }], stream }
+    Adapter {
+        models: vec![Model { provider: PROVIDER.into(), id: PROVIDER.into(), context_window: None }],
+        secret: None,
+        stream,
+    }
 }

@@ -1,3 +1,2 @@
 # What lets the agent write plugins.
-- insert:
-    - name: skill-plugin-development
+[]

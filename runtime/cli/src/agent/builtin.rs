@@ -45,6 +45,7 @@ pub const PLUGINS: &[Plugin] = &[
     tenon_shell_local::PLUGIN,
     tenon_skill::PLUGIN,
     tenon_skill_filesystem::PLUGIN,
+    tenon_skill_plugin_development::PLUGIN,
     tenon_subagent::PLUGIN,
     tenon_subagent_fork::PLUGIN,
     tenon_subagent_spawn::PLUGIN,

@@ -1,7 +1,7 @@
 //! A model adapter. Its model `echo` repeats what the user last said.
 //!
 //! For a real server, add `tenon-http.workspace = true` to the dependencies: it has a client and reads event
-//! streams. Take `Credentials` as a parameter for the key.
+//! streams. Take `Credentials` as a parameter for the key, and name that in `secret`.
 
 #[cfg(test)]
 mod tests;
@@ -15,17 +15,21 @@ const PROVIDER: &str = "my-plugin";
 #[tenon_sdk::plugin]
 fn apply(llm: Llm, sessions: Sessions) -> Result<()> {
     // It remembers what `encode` has made of each conversation, so a step costs only its new messages.
-    let transcripts = Transcripts::new(sessions);
-    let stream = Callback::new_async({
-        let transcripts = std::sync::Arc::new(transcripts);
-        async move |request: Request| reply(transcripts.fold(&request, encode)?).await
+    let transcripts = std::sync::Arc::new(Transcripts::new(sessions));
+    let stream = Callback::new_async(async move |request: Request| {
+        reply(transcripts.fold(&request, encode)?).await
     });
     let models = vec![Model {
         provider: PROVIDER.into(),
         id: "echo".into(),
         context_window: None,
     }];
-    llm.register(PROVIDER, Adapter { models, stream })
+    let adapter = Adapter {
+        models,
+        secret: None,
+        stream,
+    };
+    llm.register(PROVIDER, adapter)
 }
 
 /// Adds a message to what will be sent.
