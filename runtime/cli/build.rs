@@ -26,7 +26,7 @@ fn main() -> Result<()> {
     archive.add("include", &follow("include")?)?;
 
     let mut crates = BTreeSet::new();
-    let mut unvisited = Vec::from(["harness", "http", "sdk", "spawn", "testing"].map(String::from));
+    let mut unvisited = Vec::from(["adapter", "harness", "http", "sdk", "spawn", "steps", "testing"].map(String::from));
     while let Some(name) = unvisited.pop() {
         if crates.insert(name.clone()) {
             unvisited.extend(archive.add_crate(&name)?);

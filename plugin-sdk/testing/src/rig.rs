@@ -169,6 +169,8 @@ impl Rig {
         self.runtime.edit(edits).map_err(|problem| anyhow!(problem.text))?;
         rows.retain(|old, _| !displaced.contains(old));
         rows.insert(id, row);
+        // So that the old instance's disposers have run, unless the test itself holds it.
+        self.runtime.settle(Duration::from_secs(1));
         Ok(())
     }
 

@@ -1,2 +1,3 @@
 # What lets the agent write plugins.
-[]
+- insert:
+    - name: skill-plugin-development

@@ -16,4 +16,5 @@ pages! {
     plugins: "docs/plugins.md",
     quick_start_in_chinese: "docs/README.zh.md",
     testing: "docs/testing.md",
+    web: "docs/web.md",
 }

@@ -59,3 +59,13 @@ fn bash_completes_commands_and_kinds() {
     };
     assert_eq!(String::from_utf8_lossy(&completed.stdout), "interceptor\n");
 }
+
+#[test]
+fn the_skill_has_the_manual_and_points_to_files_that_a_scaffold_has() {
+    let sandbox = Sandbox::new();
+    let skill = sandbox.ok(r#"tool skill {"name":"plugin-development"}"#);
+    assert_says(&skill, &["plugin_install", fs::read_to_string(checkout().join("docs/kinds.md")).unwrap().trim()]);
+    sandbox.ok("new made");
+    let paths = Vec::from_iter(skill.split('`').filter(|quoted| quoted.starts_with("sdk/")));
+    assert!(paths.len() > 4 && paths.iter().all(|path| sandbox.path("made").join(path).exists()), "{paths:?}");
+}

@@ -51,7 +51,8 @@ fn the_cookie_alone_opens_only_pages() {
     assert_eq!((signed_in.status().as_u16(), attributes), (303, "Path=/; HttpOnly; SameSite=Strict"));
     assert!(!cookie.contains(&site.token) && !cookie.contains(key));
 
-    let with_cookie = |method, path| site.bare(method, path).header("cookie", format!("other=é; {cookie}").into_bytes());
+    let with_cookie =
+        |method, path| site.bare(method, path).header("cookie", format!("other=é; {cookie}").into_bytes());
     for path in PAGES {
         assert_eq!(status(with_cookie(Method::GET, path)), 200, "{path}");
     }

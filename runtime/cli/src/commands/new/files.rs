@@ -61,8 +61,13 @@ impl Files {
         );
         texts.insert(".gitignore".into(), template("gitignore"));
         if kind != Kind::C {
-            let api = if kind == Kind::Service { "my-plugin-api = { path = \"api\" }\n" } else { "" };
-            let package = template("package.toml").replacen("tenon-harness", &format!("{api}tenon-harness"), 1);
+            let more = match kind {
+                Kind::Service => "my-plugin-api = { path = \"api\" }\n",
+                Kind::Loop => "tenon-steps.workspace = true\n",
+                _ => "",
+            };
+            let package =
+                template("package.toml").replace("\n[dev-dependencies]", &format!("{more}\n[dev-dependencies]"));
             texts.insert(MANIFEST.into(), if with_sdk { package + &template("workspace.toml") } else { package });
         }
         texts.values_mut().for_each(|text| *text = fill(text, name));

@@ -1,21 +1,15 @@
-use tenon_harness::prelude::*;
-use tenon_testing::{Rig, call, say};
+use tenon_testing::{Rig, say};
 
-const TURN: &str = "user: Are you there?
-call: ping {}
-result: pong
-model: Yes.
+const TURN: &str = "user: What is 6 times 7?
+model: 41
+context: review
+model: 42
 ";
 
 #[test]
-fn it_runs_tools_until_the_model_is_done() {
+fn the_model_gets_a_second_look() {
     let rig = Rig::new().with_agent();
     rig.mount(crate::PLUGIN);
-    assert!(rig.runtime().status().plugin("agent-loop").is_none());
-    let stand_in = Tool::new("ping", async |_: Value| Ok("pong"));
-    rig.get::<Tools>().register(stand_in).unwrap();
-
-    let replies = [call("ping", json!({})), say("Yes.")];
-    assert_eq!(rig.turn("Are you there?", replies), TURN);
+    assert_eq!(rig.turn("What is 6 times 7?", [say("41"), say("42")]), TURN);
     rig.assert_unloads_cleanly();
 }

@@ -1,7 +1,7 @@
 //! A model adapter. Its model `echo` repeats what the user last said.
 //!
-//! For a real server, add `tenon-http.workspace = true` to the dependencies: it has a client and reads event
-//! streams. Take `Credentials` as a parameter for the key, and name that in `secret`.
+//! For a server that streams events, add `tenon-adapter.workspace = true` to the dependencies and implement its
+//! `Protocol`. It does the config, the key, HTTP and errors.
 
 #[cfg(test)]
 mod tests;
