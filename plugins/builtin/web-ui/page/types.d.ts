@@ -223,12 +223,15 @@ interface HostStatus {
   recent: HostEvent[];
 }
 
-/** A box of the graph: a plugin, a disabled row, the host, or a service that nothing provides. */
+/** A plugin, a disabled row, the host, a service that nothing provides, or a lane for a line. */
 interface GraphNode {
   id: string;
   label: string;
   state: string;
   needs: GraphNode[];
+  /** Its neighbours in the columns beside it, lanes included. */
+  left: GraphNode[];
+  right: GraphNode[];
   column: number;
-  row: number;
+  y: number;
 }

@@ -7,6 +7,9 @@ import { clients } from "../views.js";
 import { Details, badge, link, toggle, waitText } from "./details.js";
 import { Graph } from "./graph.js";
 
+/** @type {Dictionary<string>} */
+const TINTS = { waiting: "PENDING", removed: "DISABLED" };
+
 /** @param {HostStatus} status */
 function troubles({ plugins, problems, warnings, still_mapped }) {
   const tools = state.offer?.tools ?? [];
@@ -35,7 +38,7 @@ function happening({ at, changed, failed }) {
   const named = (/** @type {string[]} */ ids) =>
     ids.length > 6 ? count(ids.length, "plugin") : ids.map((id) => (changed.builds[id] ? `${id} (${changed.builds[id]})` : id)).join(", ");
   const ms = changed.elapsed.secs * 1e3 + changed.elapsed.nanos / 1e6;
-  return html`<li>${time}${badge("ACTIVE", verbs[0])}
+  return html`<li>${time}${badge(TINTS[verbs[0]] ?? "ACTIVE", verbs[0])}
     <p>${verbs.map((verb, index) => (index ? `; ${verb} ` : "") + named(changed[verb]))} <small>in ${ms.toFixed(1)} ms</small></p></li>`;
 }
 

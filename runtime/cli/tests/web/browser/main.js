@@ -6,4 +6,5 @@ import "./chat.js";
 import "./views.js";
 import "./plugins.js";
 import "./work.js";
+import "./delegation.js";
 import "./long.js";
