@@ -117,6 +117,7 @@ export const style = `
 .description::first-letter { text-transform: uppercase }
 .facts { display: flex; flex-wrap: wrap; justify-content: space-between; gap: 8px 28px; padding: 12px 24px 10px;
   border-top: 1px solid #ffffff1f; background: #0a162e70 }
+.snow .facts { background: #142a52a6 }
 .name { font-size: 11.5px; opacity: .85 }
 .value { display: flex; align-items: center; gap: 8px; font-weight: 550 }
 .range { position: relative; width: 84px; height: 4px; border-radius: 2px; background: linear-gradient(90deg, #8fdcff, #ffe08a, #ffa166) }
@@ -162,9 +163,9 @@ export const style = `
   animation: fall calc(1.2s - var(--z) * .55s) calc(var(--y) * -3s) linear infinite }
 .flake { width: calc(3px + var(--z) * 4px); aspect-ratio: 1; border-radius: 50%; background: #fff;
   animation: fall calc(11s - var(--z) * 5s) calc(var(--y) * -22s) linear infinite, sway calc(2s + var(--x) * 2s) ease-in-out infinite alternate }
-.bolt { z-index: 1; top: 84px; right: 23%; width: 50px; height: 100px; filter: drop-shadow(0 0 10px #ffe98a); animation: strike 5s linear infinite }
+.bolt { z-index: 1; top: 84px; right: 23%; width: 50px; height: 100px; filter: drop-shadow(0 0 10px #ffe98a); animation: strike 4s linear infinite }
 .bolt::before { content: ""; inset: 0; background: linear-gradient(#fff, #ffe066); clip-path: polygon(48% 0, 92% 0, 60% 38%, 88% 38%, 14% 100%, 38% 54%, 10% 54%) }
-.flash { inset: 0; opacity: 0; background: radial-gradient(circle at 72% 25%, #d9d2ff77, #0000 65%); animation: strike 5s linear infinite }
+.flash { inset: 0; opacity: 0; background: radial-gradient(circle at 72% 25%, #d9d2ff77, #0000 65%); animation: strike 4s linear infinite }
 
 @container (width < 440px) {
   .cloud { right: calc(var(--x) * 22% - 64px); scale: calc(var(--size) * .7) }
@@ -182,5 +183,5 @@ export const style = `
 @keyframes roll { from { translate: -14% } to { translate: 14% } }
 @keyframes fall { from { translate: 0 0 } to { translate: -23cqh 110cqh } }
 @keyframes sway { from { transform: translateX(-9px) } to { transform: translateX(9px) } }
-@keyframes strike { 0%, 12%, 34%, 100% { opacity: 0 } 13%, 20%, 26% { opacity: 1 } 16% { opacity: .35 } }
+@keyframes strike { 0%, 12%, 56%, 100% { opacity: 0 } 13%, 21%, 36% { opacity: 1 } 16% { opacity: .35 } }
 `;

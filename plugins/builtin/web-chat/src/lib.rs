@@ -1,16 +1,19 @@
 //! The API behind the page's chat: one stream of updates, and the user's actions.
 
 mod actions;
+mod exit;
 mod live;
 mod prompts;
 mod setup;
 mod updates;
 
+use exit::Exit;
 use live::Live;
 use std::sync::Arc;
 use tenon_harness::approval::ApprovalRequest;
 use tenon_harness::host::Host;
 use tenon_harness::http::{Response, Route};
+use tenon_harness::launcher::Launcher;
 use tenon_harness::prelude::*;
 use tenon_harness::question::Ask;
 
@@ -33,10 +36,12 @@ fn apply(
     llm: Llm,
     credentials: Credentials,
     host: Host,
-    routes: Registry<Route>,
+    launcher: Launcher,
 ) -> Result<()> {
-    let live = Live::follow(&ctx)?;
-    prompts::intercept(&ctx, &live)?;
+    let (live, routes) = (Live::follow(&ctx)?, ctx.registry::<Route>()?);
+    let exit = Exit { launcher, agents: agents.clone() };
+    prompts::intercept(&ctx, &live, exit.clone())?;
+    ctx.defer_async(async move || exit.close_turns().await)?;
     let chat = Arc::new(Chat { ctx, sessions, agents, llm, credentials, host, live });
     let watched = chat.clone();
     routes.add("/api/chat/events", Route::new(async move |request| updates::respond(watched, &request)))?;

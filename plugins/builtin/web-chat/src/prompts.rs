@@ -1,5 +1,6 @@
 //! Approvals and questions, which wait here until a page answers.
 
+use crate::exit::Exit;
 use crate::live::Live;
 use std::sync::Arc;
 use tenon_harness::approval::{ApprovalRequest, Verdict};
@@ -9,6 +10,8 @@ use tenon_sdk::futures_lite::future;
 use tenon_sdk::tokio::sync::oneshot;
 
 const DESK: &str = "desk";
+/// Low, so that a plugin that can decide without the user is heard first.
+const PRIORITY: i32 = -100;
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -60,49 +63,54 @@ impl Prompt {
     }
 }
 
-/// The listeners come last, so that a plugin that can decide without the user is heard first.
-pub fn intercept(ctx: &Context, live: &Arc<Live>) -> Result<()> {
+pub fn intercept(ctx: &Context, live: &Arc<Live>, exit: Exit) -> Result<()> {
     let (desks, live) = (ctx.registry::<Desk>()?, live.clone());
     let wait = Callback::new_async(async move |prompt| Ok(wait_for_page(&live, prompt).await));
     desks.add(DESK, Desk { instance: fastrand::u64(..), ask: wait })?;
-    let for_questions = desks.clone();
-    ctx.listen().priority(-100).intercept(
-        async move |request: ApprovalRequest, next: Next<ApprovalRequest>| match ask(
-            &desks,
-            Prompt::Approval(request.clone()),
-        )
-        .await?
-        {
-            Some(Answer::Approval(verdict)) => Ok(verdict),
-            _ => next.run(&request).await,
-        },
-    )?;
-    ctx.listen().priority(-100).intercept(async move |questions: Ask, next: Next<Ask>| {
-        match ask(&for_questions, Prompt::Question(questions.clone())).await? {
-            Some(Answer::Question(response)) => Ok(response),
-            _ => next.run(&questions).await,
-        }
+    let for_approvals = Arc::new(Asker { desks, exit });
+    let for_questions = for_approvals.clone();
+    ctx.listen().priority(PRIORITY).intercept(async move |request: ApprovalRequest, next: Next<ApprovalRequest>| {
+        let answer = for_approvals.ask(Prompt::Approval(request.clone())).await?;
+        if let Some(Answer::Approval(verdict)) = answer { Ok(verdict) } else { next.run(&request).await }
+    })?;
+    ctx.listen().priority(PRIORITY).intercept(async move |questions: Ask, next: Next<Ask>| {
+        let answer = for_questions.ask(Prompt::Question(questions.clone())).await?;
+        if let Some(Answer::Question(response)) = answer { Ok(response) } else { next.run(&questions).await }
     })?;
     Ok(())
 }
 
-async fn ask(desks: &Registry<Desk>, prompt: Prompt) -> Result<Option<Answer>> {
-    while let Some(desk) = desks.get(DESK)? {
-        let answered = async { desk.ask.call_async(prompt.clone()).await.map(Some) };
-        let replaced = async {
-            loop {
-                let now = desks.entries()?;
-                if now.iter().all(|other| other.instance != desk.instance) {
-                    return Ok(None);
-                }
-                desks.changed(now.version()).await?;
+struct Asker {
+    desks: Registry<Desk>,
+    exit: Exit,
+}
+
+impl Asker {
+    async fn ask(&self, prompt: Prompt) -> Result<Option<Answer>> {
+        while let Some(desk) = self.desks.get(DESK)? {
+            let answered = async { desk.ask.call_async(prompt.clone()).await.map(Some) };
+            if let Some(answer) = future::or(answered, async { self.gone(desk.instance).await.map(|()| None) }).await? {
+                return Ok(answer);
             }
-        };
-        if let Some(answer) = future::or(answered, replaced).await? {
-            return Ok(answer);
+        }
+        // At an exit the cancel drops this call. An answer would let the turn go on among plugins that are stopping.
+        if let Some(agent) = prompt.agent()
+            && self.exit.cancel_turns()?.contains(&agent.session)
+        {
+            return future::pending().await;
+        }
+        Ok(None)
+    }
+
+    async fn gone(&self, instance: u64) -> Result<()> {
+        loop {
+            let now = self.desks.entries()?;
+            if now.iter().all(|desk| desk.instance != instance) {
+                return Ok(());
+            }
+            self.desks.changed(now.version()).await?;
         }
     }
-    Ok(None)
 }
 
 /// A conversation's prompt waits for a page to be opened. Any other is only put to one that is open.

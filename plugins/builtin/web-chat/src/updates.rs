@@ -20,6 +20,8 @@ use tenon_sdk::tokio::{task::spawn_blocking, time::sleep};
 
 /// Changes that come faster than a screen shows them go out together.
 const FRAME: Duration = Duration::from_millis(15);
+/// How much of its first prompt stands in for a conversation's title.
+const MAX_WORDS_CHARS: usize = 60;
 /// Records that are many or large, and that the page has no use for.
 const UNSHOWN: [&str; 3] = [RequestHeader::TYPE, StepStarted::TYPE, StepEnded::TYPE];
 
@@ -196,7 +198,7 @@ impl Cursor {
             json!({
                 "running": running.contains(&header.id),
                 "id": header.id,
-                "title": title.or(prompt),
+                "title": title.or_else(|| prompt.as_deref().map(first_words)),
                 "updatedAt": updated_at,
                 "cwd": header.cwd,
                 "parent": header.ancestors.last(),
@@ -206,4 +208,9 @@ impl Cursor {
         };
         Ok(chat.sessions.list()?.into_iter().filter(|summary| is_listed(&summary.header)).map(describe).collect())
     }
+}
+
+fn first_words(prompt: &str) -> String {
+    let line = prompt.lines().next().unwrap_or_default();
+    line.char_indices().nth(MAX_WORDS_CHARS).map_or_else(|| line.into(), |(end, _)| format!("{}…", &line[..end]))
 }

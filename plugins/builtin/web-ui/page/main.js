@@ -45,7 +45,7 @@ let isDue = false;
 changes.addEventListener("change", () => {
   if (isDue) return;
   isDue = true;
-  queueMicrotask(() => {
+  setTimeout(() => {
     isDue = false;
     render(html`<${App} />`, /** @type {HTMLElement} */ (document.getElementById("app")));
   });

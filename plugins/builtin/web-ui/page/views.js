@@ -7,11 +7,11 @@ const PATIENCE_MS = 10_000;
 
 /** @type {Map<string, Client>} */
 export const clients = new Map();
-/** @type {Dictionary<string>} */
+/** Each plugin's build, in the order of their names. @type {Dictionary<string>} */
 let wanted = {};
 
 /** @param {string} tool */
-export const clientFor = (tool) => [...clients.values()].find(({ tools }) => tools.includes(tool));
+export const clientFor = (tool) => Object.keys(wanted).map((plugin) => clients.get(plugin)).find((client) => client?.tools.includes(tool));
 
 /**
  * Runs `source` in a new frame in `parent`.

@@ -1,12 +1,13 @@
 //! The chat's API, with no browser.
 
 use crate::server::event;
-use crate::site::Site;
+use crate::site::{Site, command};
 use crate::support::*;
 use serde_json::{Value, json};
-use tenon_tests::{Cargo, wait_until};
+use std::fs;
+use tenon_tests::{Cargo, checkout};
 
-const NO_TITLE_REQUEST: &str = "- { id: session-title, config: { askModel: false } }";
+const NO_TITLE_REQUEST: &str = "- { id: session-title, disabled: true }";
 
 fn records(update: &Value) -> Vec<Value> {
     update["records"].as_array().cloned().unwrap_or_default()
@@ -68,11 +69,41 @@ fn a_title_comes_from_the_first_words_and_then_from_the_model() {
     let sandbox = Sandbox::with(&[]);
     let site = Site::start(&sandbox);
     site.act("send", json!({"text": format!("\n{}\nmore", "天".repeat(70))}));
+    let mut updates = site.updates("");
+    assert_eq!(updates.until("/conversations/0/title"), "天".repeat(60) + "…");
     sandbox.model.next().say("an answer");
-    let request = sandbox.model.next().say("“Skies”\n");
+    let request = sandbox.model.next().say("\n“Skies”\nHope that helps!");
     assert!(request.tools().is_empty() && request.last_text().ends_with("more"));
-    wait_until("the title", || sandbox.logged("session/title").len() == 2);
-    assert_eq!(sandbox.logged("session/title"), [json!({"title": "天".repeat(60) + "…"}), json!({"title": "Skies"})]);
+    updates.find(|update| update["conversations"][0]["title"] == "Skies");
+    assert_eq!(sandbox.logged("session/title"), [json!({"title": "Skies"})]);
+}
+
+#[test]
+fn an_interrupt_closes_the_running_turn() {
+    let sandbox = Sandbox::with(&["fixture-easel"]);
+    let mut site = Site::start(&sandbox);
+    site.act("send", json!({"text": "paint"}));
+    sandbox.model.next().call(&[("paint", r#"{"subject":"wall"}"#)]);
+    let mut updates = site.updates("");
+    updates.until("/prompts/0");
+    site.host.signal("INT");
+    site.host.exits(130);
+    assert_eq!(sandbox.logged("turn/end"), [json!({"turn": 1, "reason": "aborted", "cause": "user"})]);
+}
+
+#[test]
+fn the_documented_command_replays_a_turn() {
+    let (sandbox, docs) = (Sandbox::with(&["weather"]), fs::read_to_string(checkout().join("docs/web.md")).unwrap());
+    let words = docs.lines().find_map(|line| line.strip_prefix("tenon web ")).unwrap().split(' ');
+    let mut command = command(&sandbox, &Vec::from_iter(words.chain(["--port", "0", "--no-open"])));
+    // The row names a crate, and cargo needs the user's own folders.
+    command.envs(std::env::var_os("HOME").map(|home| ("HOME", home)));
+    let site = Site::of(command.current_dir(checkout()).env_remove("DEEPSEEK_API_KEY"));
+    let session = site.act("send", json!({"text": "北京今天天气怎么样"}));
+    let mut all = site.updates(&format!("session={session}")).flat_map(|update| records(&update));
+    assert_eq!(all.find(|record| record["type"] == "turn/end").unwrap()["data"]["reason"], "completed");
+    assert_eq!(sandbox.logged("tool/result")[1]["meta"]["city"], "北京");
+    assert_eq!(site.get("/plugins/weather/client.js").send().unwrap().status(), 200);
 }
 
 #[test]

@@ -57,7 +57,7 @@ export class Log {
         return this.items.push({ ...data, kind: "end", seq, answer: this.#answer });
       case "user/message": {
         const { source } = data.message;
-        return this.items.push({ kind: source === "user" ? source : "context", seq, source, text: textOf(data.message, "text") });
+        return this.items.push({ kind: source === "user" || source === "parent" ? "user" : "context", seq, source, text: textOf(data.message, "text") });
       }
       case "assistant/message":
         return this.#reply(seq, data);

@@ -1,14 +1,23 @@
 // A reply as Markdown. HTML in it stays text, and an image becomes a link, so that nothing is fetched.
 
 import { html, useLayoutEffect, useRef } from "../ui.js";
-import { Marked } from "../vendor/marked.js";
+import { Marked, Tokenizer } from "../vendor/marked.js";
 import "../vendor/purify.js";
 
 /** @param {string} text */
 const escape = (text) => text.replace(/[&<>"]/g, (character) => `&#${character.charCodeAt(0)};`);
 
+const MAX_EMPHASIS = 1000;
+
+/** Looking for the end of each open `*` or `~` in all that follows would take quadratic time. @param {"emStrong" | "del"} rule */
+const bounded = (rule) =>
+  /** @this {Tokenizer} @param {string} rest @param {string} masked @param {string} [before] @returns {any} */
+  function (rest, masked, before) {
+    return Reflect.apply(Tokenizer.prototype[rule], this, [rest.slice(0, MAX_EMPHASIS), masked.slice(-rest.length).slice(0, MAX_EMPHASIS), before]);
+  };
+
 const marked = new Marked({
-  tokenizer: { html: () => undefined, tag: () => undefined },
+  tokenizer: { html: () => undefined, tag: () => undefined, emStrong: bounded("emStrong"), del: bounded("del") },
   renderer: {
     image: ({ href, text }) => `<a href="${escape(href)}">${escape(`Image: ${text || href}`)}</a>`,
     checkbox: ({ checked }) => (checked ? "☑ " : "☐ "),

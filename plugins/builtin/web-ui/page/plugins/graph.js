@@ -4,7 +4,7 @@ import { html, useMemo, useState } from "../ui.js";
 import { address } from "./details.js";
 import { layOut } from "./layout.js";
 
-const [WIDTH, HEIGHT, GUTTER] = [140, 24, 56];
+const [WIDTH, HEIGHT, GUTTER] = [152, 24, 44];
 const COLUMN = WIDTH + GUTTER;
 const MAX_LABEL = 19;
 

@@ -23,7 +23,7 @@ if self.entries.len() > LIMIT && a < b {
 3. Run \`cargo test\`
 4. Ship it
 
-> Nothing else was touched.
+> Nothing else was touched, ~~much~~ *at all*.
 `;
 
 scenario("a first start asks for a key, and Chinese input does not send early", async (rig) => {
@@ -75,7 +75,7 @@ scenario("a reply streams as Markdown to two tabs, and markup in it stays text",
   await second.goto(page.url());
   await second.locator(".markdown pre").waitFor();
   turn.send({ content: after });
-  for (const tab of [page, second]) await tab.getByText("Nothing else was touched").waitFor();
+  for (const tab of [page, second]) await tab.getByText("at all").waitFor();
   const streamed = await page.locator(".markdown").innerHTML();
   turn.say("");
   for (const tab of [page, second]) {
@@ -83,7 +83,7 @@ scenario("a reply streams as Markdown to two tabs, and markup in it stays text",
     assert.equal(await tab.locator(".markdown").innerHTML(), streamed);
   }
   await second.close();
-  await rig.see('.markdown ol[start="3"]');
+  for (const part of ['ol[start="3"]', "strong", "em", "del", "td"]) await rig.see(`.markdown ${part}`);
   await rig.shoot("markdown");
 
   const tag = `<img src="${model.url}/tag" onerror="document.title = 'ran'">`;
@@ -116,6 +116,7 @@ scenario("steer, stop, resume, fork, rename and delete", async (rig) => {
   await rig.press("Resume");
   assert.ok((await model.next()).say("Sweet.").texts.includes("Sugar is"));
   await rig.see(".statistics", "2 turns");
+  await rig.see("h1", model.title);
 
   await page.getByRole("button", { name: "Fork from here" }).first().click();
   await rig.see(".statistics", "1 turn");
@@ -125,7 +126,7 @@ scenario("steer, stop, resume, fork, rename and delete", async (rig) => {
   await rig.press("Delete");
   await rig.see(".intro", "What shall we work on?");
   await page.getByRole("link", { name: "A better title" }).waitFor({ state: "detached" });
-  assert.deepEqual(await page.locator(".conversations a").allInnerTexts(), ["Write a poem"]);
+  assert.deepEqual(await page.locator(".conversations a").allInnerTexts(), [model.title]);
 });
 
 scenario("a call is denied and approved, with the keyboard alone", async (rig) => {

@@ -25,6 +25,7 @@ scenario("the agent plans, asks and delegates, and the conversation is compacted
   const child = (await model.next()).send({ content: "The migration has two tables." });
   await page.getByRole("link", { name: "Open the subagent's conversation" }).click();
   await rig.see(".markdown", "two tables");
+  await rig.see(".user", "Write it for SQLite.");
   assert.deepEqual([await page.locator("textarea").count(), await page.locator(".conversations a").count()], [0, 1]);
   child.say("");
   await rig.shoot("subagent");
