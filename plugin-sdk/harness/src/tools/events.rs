@@ -105,6 +105,8 @@ pub struct Guard(pub ToolCall);
 pub struct Execute(pub ToolCall);
 
 /// A call has run or was denied. Listeners can change its result; a new `value` is validated and presented again.
+///
+/// Code Mode and MCP clients read the value, so a listener that hides something has to change more than the text.
 #[derive(Serialize, Deserialize, Event)]
 #[event(name = "tools/post-execute", waterfall = ToolResult)]
 pub struct PostExecute {

@@ -106,6 +106,10 @@ impl Http {
             }
             failure(error.without_url())
         })?;
+        if response.status() == StatusCode::UNAUTHORIZED {
+            // The next connection looks its secrets up again.
+            self.signals.lose("it answered 401 Unauthorized; check its `headers`".into());
+        }
         if has_session && response.status() == StatusCode::NOT_FOUND {
             Err(Failure::SessionExpired)
         } else {

@@ -43,6 +43,7 @@ fn apply(
             Ok(())
         })?;
         ctx.on_async(async move |_: TurnStarting| {
+            awaited.want();
             awaited.settled_or_late().await;
             Ok(())
         })?;

@@ -3,7 +3,7 @@
 use crate::catalogue::Catalogue;
 use crate::child;
 use crate::config::{Address, Timing};
-use crate::connection::{Connection, Signals};
+use crate::connection::Connection;
 use rmcp::model::{CallToolRequestParams, CallToolResponse, CallToolResult, JsonObject};
 use rmcp::{Peer, RoleClient, ServiceError};
 use std::convert::Infallible;
@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use tenon_harness::prelude::*;
 use tenon_harness::tools::ToolEntry;
 use tenon_sdk::futures_lite::future;
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 use tokio::time::{sleep, timeout};
 
 /// The least time between two listings, for a server that announces changes without end.
@@ -25,13 +25,14 @@ pub struct Server {
     credentials: Arc<Optional<Credentials>>,
     started: Instant,
     state: watch::Sender<Link>,
+    wanted: Notify,
 }
 
 #[derive(Clone)]
 enum Link {
     /// Its tools are not yet known, or are being replaced.
     Listing,
-    Up(Peer<RoleClient>, Arc<Signals>),
+    Up(Peer<RoleClient>),
     /// With the reason. Another attempt follows.
     Down(String),
     GivenUp(String),
@@ -39,7 +40,20 @@ enum Link {
 
 impl Server {
     pub fn new(name: String, address: Address, timing: Timing, credentials: Arc<Optional<Credentials>>) -> Self {
-        Self { name, timing, address, credentials, started: Instant::now(), state: watch::Sender::new(Link::Listing) }
+        Self {
+            name,
+            timing,
+            address,
+            credentials,
+            started: Instant::now(),
+            state: watch::Sender::new(Link::Listing),
+            wanted: Notify::new(),
+        }
+    }
+
+    /// Has a server that was given up on tried once more.
+    pub fn want(&self) {
+        self.wanted.notify_waiters();
     }
 
     /// Waits until its tools are registered, or its first attempt has failed.
@@ -58,14 +72,14 @@ impl Server {
     pub async fn call(&self, tool: String, arguments: JsonObject) -> Result<CallToolResult> {
         let mut state = self.state.subscribe();
         let is_decided = |link: &Link| match link {
-            Link::Up(peer, _) => !peer.is_transport_closed(),
+            Link::Up(peer) => !peer.is_transport_closed(),
             link => matches!(link, Link::GivenUp(_)),
         };
         // Half of the call's time, so that what is reported is the reason and not a timeout.
         let _ = timeout(self.timing.call / 2, async { state.wait_for(is_decided).await.map(drop) }).await;
         let link = state.borrow().clone();
-        let (peer, signals) = match link {
-            Link::Up(peer, signals) => (peer, signals),
+        let peer = match link {
+            Link::Up(peer) => peer,
             Link::Down(why) | Link::GivenUp(why) => bail!("the MCP server `{}` is not connected: {why}", self.name),
             Link::Listing => bail!("the MCP server `{}` is not connected", self.name),
         };
@@ -77,8 +91,7 @@ impl Server {
             Err(ServiceError::TransportClosed) => "it closed the connection".into(),
             Err(other) => bail!("the MCP server `{}` gave no usable answer: {other}", self.name),
         };
-        signals.lose(cause.clone());
-        bail!("the MCP server `{}` was lost, and may or may not have run the call: {cause}", self.name)
+        bail!("the MCP server `{}` may or may not have run the call: {cause}", self.name)
     }
 
     pub async fn keep_connected(self: Arc<Self>, registry: Registry<ToolEntry>) -> Result<()> {
@@ -107,9 +120,12 @@ impl Server {
             }
             if failures == reconnect.max_attempts {
                 catalogue.replace(&self, Vec::new());
-                error!("gave up on the MCP server `{}`: {why}", self.name);
-                self.state.send_replace(Link::GivenUp(why));
-                return Ok(());
+                let wanted = self.wanted.notified();
+                if !matches!(self.state.send_replace(Link::GivenUp(why.clone())), Link::GivenUp(_)) {
+                    error!("gave up on the MCP server `{}` until the next turn: {why}", self.name);
+                }
+                wanted.await;
+                continue;
             }
             if failures == 0 {
                 warn!("the MCP server `{}` is not connected, and will be tried again: {why}", self.name);
@@ -143,7 +159,7 @@ impl Server {
                 let tools = tools.map_err(late)?.context("it did not list its tools")?;
                 self.state.send_replace(Link::Listing);
                 catalogue.replace(self, tools);
-                self.state.send_replace(Link::Up(peer.clone(), signals.clone()));
+                self.state.send_replace(Link::Up(peer.clone()));
                 connected.get_or_insert_with(Instant::now);
                 sleep(LISTING_PAUSE).await;
                 signals.stale.notified().await;

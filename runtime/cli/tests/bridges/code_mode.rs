@@ -168,6 +168,7 @@ fn a_model_in_code_mode_reaches_tools_only_through_the_gates() {
     let first = sandbox.model.next();
     assert_eq!(first.tools(), ["run_code"]);
     assert_contains(&first.body, "greet(args: {");
+    assert_contains(&first.body, "How to count");
     let code =
         [&example("code-mode.md", 1), "await tools.count({ text: '' })"].map(|code| json!({"code": code}).to_string());
     first.call(&[("run_code", &code[0]), ("run_code", &code[1]), ("greet", ADA)]);

@@ -228,6 +228,25 @@ fn continue_false_ends_the_turn_before_the_next_call() {
 }
 
 #[test]
+fn a_subagent_has_events_of_its_own() {
+    let sandbox = Sandbox::with(&[]);
+    let mut hooks = Vec::from(["UserPromptSubmit", "SubagentStop", "Stop"].map(|event| (event, "", RECORD.into())));
+    hooks.push(("SubagentStart", "general-purpose", specific(json!({"additionalContext": "be brief"}))));
+    configure(&sandbox, &hooks);
+    let run = sandbox.start(&["go"]);
+    sandbox.model.next().call(&[("subagent", r#"{"description":"look","prompt":"look around"}"#)]);
+    assert_contains(&sandbox.model.next().say("nothing").body, "be brief");
+    sandbox.model.next().say("ok");
+    run.succeeds();
+    let inputs = inputs(&sandbox);
+    assert_eq!(
+        Vec::from_iter(inputs.iter().map(|it| &it["hook_event_name"])),
+        ["UserPromptSubmit", "SubagentStop", "Stop"]
+    );
+    assert!(inputs[1]["session_id"] == inputs[0]["session_id"] && inputs[1]["agent_id"].is_string());
+}
+
+#[test]
 fn a_broken_file_stops_the_boot_and_what_is_unsupported_is_named() {
     let sandbox = Sandbox::with(&["greet-tool"]);
     sandbox.patch(&example("claude-hooks.md", 0));

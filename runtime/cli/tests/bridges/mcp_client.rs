@@ -167,6 +167,20 @@ fn a_call_times_out_and_a_server_is_started_again_until_it_is_given_up_on() {
 }
 
 #[test]
+fn a_server_that_was_given_up_on_is_tried_again_at_the_next_turn() {
+    let sandbox = Sandbox::with(&[]);
+    let config = r#"{ command: sh, args: [-c, 'echo >> "$HOME/s.notes"'], startupWaitMs: 60000, reconnect: { maxAttempts: 0 } }"#;
+    sandbox.patch(&format!("- insert: [{{ name: mcp-client, config: {config} }}]"));
+    let mut command = sandbox.headless(&[]);
+    let mut run = Running::of(command.stdin(std::process::Stdio::piped()));
+    wait_until("the first attempt", || run.stderr().contains("gave up"));
+    std::io::Write::write_all(&mut run.child.stdin.take().unwrap(), b"go").unwrap();
+    wait_until("the second attempt", || notes(&sandbox, "s") == "\n\n");
+    sandbox.model.next().say("ok");
+    run.succeeds();
+}
+
+#[test]
 fn dead_mute_and_chatty_servers_hold_up_nothing_else() {
     if lacks_peers() {
         return;

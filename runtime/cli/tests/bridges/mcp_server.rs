@@ -170,6 +170,21 @@ fn bad_lines_get_errors_and_the_connection_goes_on() {
 }
 
 #[test]
+fn a_client_stays_connected_while_the_server_and_the_pipeline_are_swapped() {
+    if lacks_peers() {
+        return;
+    }
+    let sandbox = Sandbox::with(&[]);
+    let mut client =
+        Client(Talk::to(sandbox.program("node").env("TENON_LOG", "info").arg(peer("client.js")).args([TENON, "mcp"])));
+    assert!(client.names().is_empty());
+    let before = client.0.stderr().len();
+    sandbox.patch("- { id: mcp-server, config: { path: /other } }\n- { id: tools, config: { spillBytes: 999 } }");
+    wait_until("the swap", || client.0.stderr()[before..].contains("mcp-server"));
+    client.follows_a_library(&sandbox);
+}
+
+#[test]
 fn a_client_with_no_handshake_can_subscribe_to_changes() {
     let sandbox = Sandbox::with(&[]);
     let mut server = Talk::to(sandbox.program(TENON).arg("mcp"));
