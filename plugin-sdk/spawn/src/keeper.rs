@@ -126,8 +126,9 @@ impl Keeper {
     }
 
     fn terminate(&mut self) {
-        system::for_strays(self.program, |stray| signal(stray, libc::SIGTERM));
+        // The group first, or its signal would hit the clean-up that the death of a stray had begun.
         signal(-self.program, libc::SIGTERM);
+        system::for_strays(self.program, |stray| signal(stray, libc::SIGTERM));
         let began = Instant::now();
         while self.reap() && began.elapsed() < GRACE {
             self.sleep(-1, 20);

@@ -61,6 +61,12 @@ impl Draft {
         Ok(())
     }
 
+    pub fn note_loophole(&mut self, loophole: String) {
+        if !self.policy.loopholes.contains(&loophole) {
+            self.policy.loopholes.push(loophole);
+        }
+    }
+
     pub fn use_as_temp(&mut self, folder: PathBuf) {
         self.widen(folder.clone(), Access::Write);
         self.policy.temp = Some(folder);
@@ -82,11 +88,11 @@ impl Draft {
 
     /// Makes `path` read-only. Only what exists can be, so a missing folder is created.
     pub fn reserve(&mut self, path: &Path, reason: &str) -> Result<()> {
-        let is_open = |place: &PathBuf| !place.exists() && self.policy.access(place) == Access::Write;
-        if let Some(place) = resolve(path).ok().filter(is_open)
+        let is_open = |place: &PathBuf| self.policy.access(place) == Access::Write;
+        if let Some(place) = (!path.exists()).then(|| resolve(path).ok()).flatten().filter(is_open)
             && (place.extension().is_some() || paths::create_private_folder(&place).is_err())
         {
-            self.policy.loopholes.push(format!("a command could create {}, and {reason}", place.display()));
+            self.note_loophole(format!("a command could create {}, and {reason}", place.display()));
         }
         self.limit(path, Access::Read, reason)
     }
@@ -95,10 +101,11 @@ impl Draft {
     pub fn close_links(&mut self, hard_links: &HardLinks) {
         for (named, limit) in std::mem::take(&mut self.limits) {
             if let Some(link) = (named != limit.path).then(|| self.loose_link(&named)).flatten() {
-                let loophole = format!("a command could replace the link {}, and {}", link.display(), limit.reason);
-                if !self.policy.loopholes.contains(&loophole) {
-                    self.policy.loopholes.push(loophole);
-                }
+                self.note_loophole(format!(
+                    "a command could replace the link {}, and {}",
+                    link.display(),
+                    limit.reason
+                ));
             }
             for path in hard_links.other_names(&limit.path, &self.policy) {
                 self.narrow(&Rule { path, ..limit.clone() });

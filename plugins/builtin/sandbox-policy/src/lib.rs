@@ -4,6 +4,7 @@ mod draft;
 mod git;
 mod links;
 mod places;
+mod sources;
 
 use places::{Folders, Planner};
 use std::path::PathBuf;

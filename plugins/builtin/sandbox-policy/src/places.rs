@@ -2,10 +2,10 @@
 
 use crate::draft::Draft;
 use crate::links::HardLinks;
-use crate::{Settings, git};
+use crate::{Settings, git, sources};
+use std::env;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 use tenon_harness::paths;
 use tenon_harness::prelude::*;
 use tenon_harness::sandbox::{Access, Mode, Policy, TEMP, resolve};
@@ -57,9 +57,6 @@ const USERS_STARTUP: &[&str] = &[
     "Library/LaunchAgents",
     "bin",
 ];
-const SHOWN_IN_HOME: [&str; 2] = ["skills", "sdk"];
-const SOURCE: &str = "Tenon takes code or configuration from there";
-const CREDENTIALS: &str = "it holds Tenon's credentials";
 
 /// The folders of one caller.
 pub struct Folders {
@@ -118,22 +115,7 @@ impl Planner {
     }
 
     fn protect(&self, draft: &mut Draft, workspace: &Path, sources: &[PathBuf]) -> Result<()> {
-        let mut absent = Vec::new();
-        for source in sources {
-            if !source.exists() {
-                absent.push(source);
-                continue;
-            }
-            draft.limit(source, Access::Read, SOURCE)?;
-            // What such a folder holds may have another name in the workspace.
-            for entry in fs::read_dir(source).into_iter().flatten().flatten() {
-                if entry.file_type().is_ok_and(|kind| !kind.is_dir()) {
-                    draft.limit(&entry.path(), Access::Read, SOURCE)?;
-                }
-            }
-        }
-        absent.sort();
-        absent.into_iter().try_for_each(|source| draft.reserve(source, SOURCE))?;
+        sources::protect(draft, sources)?;
         git::protect(draft, workspace, self.settings.write_git)?;
         if let Some(user) = env::home_dir().and_then(|user| resolve(&user).ok()) {
             for path in USERS_STARTUP.iter().map(|name| user.join(name)) {
@@ -155,7 +137,7 @@ impl Planner {
         for file in [home.join(".credentials.yaml"), home.join(".env")].into_iter().chain(dotenv) {
             // A folder of that name is a Python environment.
             if file.is_file() {
-                draft.limit(&file, Access::None, CREDENTIALS)?;
+                draft.limit(&file, Access::None, "it holds Tenon's credentials")?;
             }
         }
         let users = env::home_dir().into_iter().flat_map(|user| USERS_KEYS.iter().map(move |name| user.join(name)));
@@ -172,8 +154,8 @@ impl Planner {
     }
 
     fn make_exceptions(&self, draft: &mut Draft, workspace: &Path, temp: &Path) -> Result<()> {
-        let (home, spill) = (paths::home()?, draft.policy.spill.clone());
-        let shown = SHOWN_IN_HOME.iter().map(|name| home.join(name)).chain([spill]).filter(|path| path.exists());
+        let shown =
+            [paths::home()?.join("skills"), draft.policy.spill.clone()].into_iter().filter(|path| path.exists());
         for path in shown.map(Ok).chain(configured(&self.settings.readable, workspace)) {
             draft.grant(&path?, Access::Read)?;
         }

@@ -86,6 +86,7 @@ pub fn confine(program: &Path, policy: &Policy, folder: &Path, shell: &Path) -> 
             mounts.entry(kept).or_insert(policy.access(kept));
         }
         mounts.retain(|path, _| !path.starts_with(TEMP) || policy.kept.iter().any(|kept| path.starts_with(kept)));
+        mounts.remove(temp.as_path());
         launch.bind(temp, Path::new(TEMP), policy.access(temp))?;
     }
     let mut covered = Vec::new();

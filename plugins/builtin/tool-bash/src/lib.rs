@@ -14,8 +14,10 @@ use tenon_harness::sandbox::{Escalation, Mode, Sandbox};
 use tenon_harness::shell::{Shell, ShellCommand, ShellEvent};
 use tenon_sdk::futures_lite::future;
 
-/// Linux takes no longer argument.
-const MAX_COMMAND_BYTES: usize = 128 * 1024 - 1;
+/// A job has one output, and only one pipe keeps the order in which it was printed.
+const ONE_STREAM: &str = "exec 2>&1; ";
+/// Linux takes no argument of 128 KiB.
+const MAX_COMMAND_BYTES: usize = 128 * 1024 - 1 - ONE_STREAM.len();
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -44,8 +46,9 @@ impl Default for Settings {
     }
 }
 
-/// Run a command with `bash -c`. Each call has a fresh shell and no input, and what it leaves running is killed when it
-/// ends. For files, prefer the tools that read, edit and search them.
+/// Run a command with `bash -c`.
+/// Each call has a fresh shell and no input, and what it leaves running is killed when it ends.
+/// For files, prefer the tools that read, edit and search them.
 #[derive(Deserialize, JsonSchema)]
 struct Arguments {
     /// The command.
@@ -168,6 +171,7 @@ impl Bash {
     fn start_job(&self, command: ShellCommand, label: String, owner: Option<Agent>) -> Result<Outcome> {
         let jobs = self.jobs.get().context("there are no background jobs here; run it in the foreground")?;
         let mut capture = self.capture(&command);
+        let command = ShellCommand { script: format!("{ONE_STREAM}{}", command.script), ..command };
         let progress = self.shell.run(command)?.map(move |event| {
             Ok(match event? {
                 ShellEvent::Stdout(text) | ShellEvent::Stderr(text) => {

@@ -5,8 +5,8 @@ use tenon_harness::host::{Host, Inspection};
 use tenon_harness::prelude::*;
 use tenon_harness::sandbox::{Access, Escalation, Sandbox};
 
-/// Install a Tenon plugin that you have built, or a new build of one. The user is asked first. Its tools can be called
-/// as soon as this returns.
+/// Install a Tenon plugin that you have built, or a new build of one.
+/// The user is asked first. Its tools can be called as soon as this returns.
 #[derive(Deserialize, JsonSchema)]
 struct Install {
     /// The built library, such as `target/debug/libname.so`.

@@ -73,6 +73,24 @@ fn a_rule_that_cannot_be_enforced_needs_approval_and_the_others_stay() {
 }
 
 #[test]
+fn what_a_command_could_plant_for_the_host_needs_approval() {
+    needs_bubblewrap!();
+    let rig = Rig::new();
+    rig.write("../home/profiles/other/cordis.patch.yml", "[]");
+    rig.sh("mkdir ../home/profiles/other/plugins");
+    rig.link("../home/profiles/other/plugins/mine.so", rig.path("target/libmine.so"));
+    rig.tool("bash", json!({"command": "true"})).fails(1, "a command could create");
+    rig.tool("write", json!({"file_path": "target/libmine.so", "content": ""})).fails(1, "denies writing");
+    rig.sh("rm -r ../home/profiles");
+
+    rig.write("mine/Cargo.toml", "");
+    let mut turn = rig.turn_with(|command| _ = command.args(["--plugins", "mine"]));
+    assert_contains(&turn.bash("true"), "a command could put settings for cargo in");
+    assert_contains(&turn.write(".cargo/config.toml", ""), "it steers a build");
+    turn.end();
+}
+
+#[test]
 fn a_subagent_has_its_parents_mode_and_cannot_ask_for_more() {
     let rig = Rig::patched(FULL_ACCESS).with_user();
     let mut turn = rig.turn();

@@ -12,6 +12,7 @@ macro_rules! needs_bubblewrap {
 }
 
 mod bash;
+mod docs;
 mod escalation;
 mod files;
 mod jobs;

@@ -96,7 +96,7 @@ fn keys_cannot_be_read() {
     let only_readable = format!("../.kube/config:1:NAME={SECRET}");
     assert_eq!(turn.call("grep", json!({"pattern": "NAME", "path": ".."})), only_readable);
     assert_eq!(turn.call("glob", json!({"pattern": "id", "path": ".."})), "(no matches)");
-    assert_eq!(turn.bash("cat ../home/skills/note.txt; ls ../home/sessions/*"), "a skill's filetmp\n");
+    assert_eq!(turn.bash("cat ../home/skills/note.txt; ls -A ../home"), "a skill's fileskills\n");
     turn.end();
 }
 

@@ -70,6 +70,6 @@ fn jobs() {
     rig.write("go", "");
     wait_until("the swap", || collect(&mut turn, "other").contains("no such job as:"));
     assert_eq!(collect(&mut turn, "bash-1"), "early\nlate\n[status: completed, exit code: 0]");
-    assert_eq!(start(&mut turn, "true"), "Started the background job bash-2.");
+    assert_eq!(start(&mut turn, LINGERS), "Started the background job bash-2.");
     turn.end();
 }
