@@ -1,6 +1,8 @@
 //! Whole tasks.
 
+use crate::jobs::{collect, start};
 use crate::rig::*;
+use std::env;
 use tenon_tests::Library;
 
 const SCRIPT: &str = r#"
@@ -44,6 +46,34 @@ fn a_scripted_model_fixes_a_failing_test() {
     assert_eq!(results[4]["card"]["diffs"], json!([{"path": "add.c", "oldText": around('-'), "newText": around('+')}]));
     assert_eq!(results[5]["card"]["diffs"], json!([{"path": ".gitignore", "oldText": null, "newText": "check\n"}]));
     assert_eq!(results[6]["text"], "2 + 2 = 4\n M add.c\n?? .gitignore\n");
+}
+
+#[test]
+fn the_agent_builds_a_plugin_in_the_sandbox_and_uses_it_in_the_same_turn() {
+    needs_bubblewrap!();
+    let rig = Rig::new().with_user();
+    let mut turn = rig.turn_with(|command| {
+        for (name, default) in [("CARGO_HOME", ".cargo"), ("RUSTUP_HOME", ".rustup")] {
+            command.env(name, env::var_os(name).unwrap_or_else(|| env::home_dir().unwrap().join(default).into()));
+        }
+        // These would lead the build out of the workspace.
+        for name in ["CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR", "RUSTC_WRAPPER", "RUSTC_WORKSPACE_WRAPPER"] {
+            command.env_remove(name);
+        }
+    });
+    assert!(!turn.bash("tenon new hail").contains("[exit code"));
+    turn.read("hail/src/lib.rs");
+    assert_eq!(turn.edit("hail/src/lib.rs", "Hello", "Hail"), "Edited hail/src/lib.rs");
+    start(&mut turn, "cd hail && cargo build --offline --quiet");
+    let built = std::iter::repeat_with(|| collect(&mut turn, "bash-1")).find(|text| !text.ends_with("running]"));
+    assert_contains(&built.unwrap(), "[status: completed, exit code: 0]");
+
+    turn.begin("plugin_install", json!({"file_path": "hail/target/debug/libhail.so"}));
+    assert_contains(&turn.question(), "install the plugin hail");
+    assert_contains(&turn.decide("allowed-once"), "New tools: hail.");
+    assert_contains(&turn.call("hail", json!({"name": "Ada"})), "Hail, Ada");
+    turn.end();
+    assert_contains(&rig.tool("hail", json!({"name": "Ada"})).succeeds(), "Hail, Ada");
 }
 
 #[test]
