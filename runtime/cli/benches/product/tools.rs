@@ -33,7 +33,7 @@ pub fn run(table: &mut Table) -> Result<()> {
         ),
     ] {
         let mut peer = Command::new("rg");
-        let (own, nanoseconds) = host.beside(table, (tool, arguments), 3, peer.args(ripgrep).current_dir(&work))?;
+        let (own, nanoseconds) = host.beside(table, (tool, arguments), 2, peer.args(ripgrep).current_dir(&work))?;
         table.row(&format!("{title}, 50,000 files"), own, &[Versus { name: "`rg`", nanoseconds, target: Some(1.3) }]);
     }
 
@@ -112,7 +112,7 @@ impl Host {
     ) -> Result<(f64, Option<f64>)> {
         let mut theirs = Vec::new();
         peer.stdin(Stdio::null()).stdout(Stdio::null());
-        let own = table.median(7, || {
+        let own = table.median(5, || {
             let start = Instant::now();
             if (0..times).all(|_| peer.status().is_ok_and(|status| status.success())) {
                 theirs.push(start.elapsed().as_nanos() as f64 / times as f64);

@@ -73,7 +73,6 @@ fn the_agent_builds_a_plugin_in_the_sandbox_and_uses_it_in_the_same_turn() {
     assert_contains(&turn.decide("allowed-once"), "New tools: hail.");
     assert_contains(&turn.call("hail", json!({"name": "Ada"})), "Hail, Ada");
     turn.end();
-    assert_contains(&rig.tool("hail", json!({"name": "Ada"})).succeeds(), "Hail, Ada");
 }
 
 #[test]
@@ -110,4 +109,9 @@ fn only_the_build_that_the_user_approved_is_installed() {
     turn.decide("allowed-once");
     assert_eq!(turn.call("greet", ada), "Ahoy,  Ada!");
     turn.end();
+
+    let later = |words: &str| Running::of(rig.command(TENON).args(words.split(' ')).args(["--profile", "headless"]));
+    assert_eq!(later(r#"tool greet {"name":"Ada"}"#).succeeds(), "Ahoy,  Ada!\n");
+    later("plugin remove greet-tool").succeeds();
+    later("tool greet").fails(1, "UNKNOWN_TOOL");
 }
