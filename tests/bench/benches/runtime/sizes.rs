@@ -19,8 +19,11 @@ pub fn run(table: &mut Table) -> Result<()> {
     let listener = runtime.load(library("listener").drop_into(&folder, "listener"))?;
     let mut times = Vec::new();
     for count in [100, 1000, 10_000] {
-        runtime
-            .edit((0..table.scale(count)).map(|n| Edit::Mount(Mount::library(&format!("listener-{n}"), &listener))))?;
+        runtime.edit((0..table.scale(count)).map(|n| {
+            Edit::Mount(
+                Mount::library(&format!("listener-{n}"), &listener).config(serde_json::json!({"only_ticks": true})),
+            )
+        }))?;
         times.push(table.time(1_000_000 / count, |times| driver.emit(times))?);
     }
     table.row("Emit to 1,000 listeners", times[1], &[Versus::new("ten times 100", 10.0 * times[0])]);
