@@ -36,6 +36,19 @@ pub struct TreeOptions {
     pub dump_config: bool,
 }
 
+impl TreeOptions {
+    /// Adds options that came later on the command line.
+    pub fn extend(&mut self, later: Self) {
+        let Self { profile, patches, folders, config, dump_config } = later;
+        self.profile.name = profile.name.or(self.profile.name.take());
+        self.profile.trusted_folders.extend(profile.trusted_folders);
+        self.patches.extend(patches);
+        self.folders.extend(folders);
+        self.config = config.or(self.config.take());
+        self.dump_config |= dump_config;
+    }
+}
+
 /// What a front end gets to know and to do.
 #[derive(Clone, Default)]
 pub struct Launch {

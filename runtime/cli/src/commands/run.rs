@@ -2,9 +2,10 @@
 
 use crate::agent::{FRONT_END_SERVICE, stdio};
 use crate::boot::{self, Host, Launch, Tree, TreeOptions};
-use crate::output::Usage;
+use crate::output::{self, Usage};
 use crate::stop::Stop;
 use anyhow::{Result, bail};
+use clap::{Args as _, Command, FromArgMatches};
 use std::process::ExitCode;
 
 #[derive(clap::Args)]
@@ -19,17 +20,42 @@ pub struct Args {
 pub struct FrontEnd {
     #[command(flatten)]
     tree: TreeOptions,
-    /// For the front end: everything from the first argument that is not one of the options
+    /// For the front end
     #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
     args: Vec<String>,
 }
 
 impl FrontEnd {
     pub fn run(mut self, profile: &str) -> Result<ExitCode> {
+        let mut options = TreeOptions::augment_args(Command::new("tenon").no_binary_name(true).disable_help_flag(true));
+        self.take_late_options(&mut options);
         if let Some(other) = self.tree.profile.name.replace(profile.into()).filter(|name| name != profile) {
             bail!(Usage(format!("`tenon {profile}` runs the profile {profile}, not {other}")));
         }
-        front_end(&self.tree, self.args)
+        let asks_for_help = self.args.iter().any(|word| word == "--help" || word == "-h");
+        let code = front_end(&self.tree, self.args)?;
+        if asks_for_help {
+            output::print(options.help_template("\nOptions of every profile:\n{options}").render_help())?;
+        }
+        Ok(code)
+    }
+
+    /// These front ends take no free text, so the tree's options count wherever they stand.
+    fn take_late_options(&mut self, options: &mut Command) {
+        options.build();
+        let (mut words, mut late) = (std::mem::take(&mut self.args).into_iter(), Vec::new());
+        while let Some(word) = words.next() {
+            let name = word.strip_prefix("--").and_then(|rest| rest.split('=').next());
+            match options.get_arguments().find(|option| option.get_long() == name) {
+                Some(option) if option.get_action().takes_values() && !word.contains('=') => {
+                    late.extend([word].into_iter().chain(words.next()));
+                }
+                Some(_) => late.push(word),
+                None => self.args.push(word),
+            }
+        }
+        let late = options.try_get_matches_from_mut(late).and_then(|found| TreeOptions::from_arg_matches(&found));
+        self.tree.extend(late.unwrap_or_else(|error| error.exit()));
     }
 }
 

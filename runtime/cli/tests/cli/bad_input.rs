@@ -64,3 +64,13 @@ fn any_editors_file_works_86() {
         assert_eq!(sandbox.start("run --patch patch.yml").tree(), "note=null");
     }
 }
+
+#[test]
+fn the_options_of_a_tree_may_follow_those_of_its_front_end() {
+    let sandbox = Sandbox::new();
+    sandbox.write("typo.yml", "- id: web-servre");
+    for arguments in ["web --no-open --port 0 --patch typo.yml", "mcp --work-tools --patch=typo.yml"] {
+        sandbox.fails(arguments, &["typo.yml:1", "web-servre"]);
+    }
+    assert_says(&sandbox.ok("web --help"), &["--no-open", "--patch"]);
+}
