@@ -36,11 +36,11 @@ impl<T> std::ops::Deref for Config<T> {
 }
 
 #[diagnostic::do_not_recommend]
-impl<T: DeserializeOwned + JsonSchema> Param for Config<T> {
+impl<T: DeserializeOwned + JsonSchema + 'static> Param for Config<T> {
     const TAKES_CONFIG: bool = true;
 
     fn describe(description: &mut Description) {
-        description.config = Some(schemars::schema_for!(T).as_value().to_string());
+        description.config = Some(crate::raw::schemas::of::<Self>(|| schemars::schema_for!(T).as_value().to_string()));
     }
 
     fn check(inputs: &Inputs) -> Result<(), Problem> {

@@ -55,7 +55,7 @@ impl Param for Context {
 /// The answer to `describe`.
 #[derive(Default, Serialize)]
 pub struct Description {
-    pub(crate) config: Option<String>,
+    pub(crate) config: Option<std::sync::Arc<str>>,
     pub(crate) services: Vec<Described>,
 }
 
@@ -139,6 +139,12 @@ impl Plugin {
     #[doc(hidden)]
     pub const fn manifest(self) -> &'static [u8] {
         self.definition.manifest
+    }
+
+    /// The contract or config schema that a linked plugin has named.
+    #[doc(hidden)]
+    pub fn spell_out(name: &str) -> Option<std::sync::Arc<str>> {
+        crate::raw::schemas::spell_out(name)
     }
 
     #[doc(hidden)]

@@ -7,4 +7,5 @@ pub mod library;
 pub mod outgoing;
 pub mod plain;
 pub mod runtime;
+pub mod schemas;
 mod spare;

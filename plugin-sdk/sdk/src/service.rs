@@ -7,12 +7,12 @@ use crate::raw::handle::Handle;
 use crate::raw::incoming::Handler;
 use crate::raw::outgoing::Remote;
 use crate::raw::plain::PlainArg;
+use crate::raw::schemas;
 use crate::{Context, Effect, Result};
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
-use std::any::TypeId;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 /// A handle to a service. The [`service`](macro@crate::service) attribute makes one from a trait.
 ///
@@ -94,18 +94,10 @@ impl Contract {
         (self.properties, self.required, self.layouts) = Default::default();
     }
 
-    fn finish(self, name: &str, version: &str) -> Arc<str> {
+    fn finish(self, name: &str, version: &str) -> String {
         json!({"name": name, "version": version, "methods": self.methods, "$defs": self.generator.definitions()})
             .to_string()
-            .into()
     }
-}
-
-/// Making a contract takes longer than applying most plugins, so each is made once.
-static CONTRACTS: Mutex<Vec<(TypeId, Arc<str>)>> = Mutex::new(Vec::new());
-
-pub(crate) fn forget_contracts() {
-    *CONTRACTS.lock().unwrap_or_else(PoisonError::into_inner) = Vec::new();
 }
 
 #[derive(Serialize)]
@@ -119,20 +111,12 @@ pub(crate) struct Described {
 }
 
 fn described<S: Service>() -> Described {
-    let mut contracts = CONTRACTS.lock().unwrap_or_else(PoisonError::into_inner);
-    let index = contracts.iter().position(|(id, _)| *id == TypeId::of::<S>()).unwrap_or_else(|| {
+    let contract = schemas::of::<S>(|| {
         let mut contract = Contract::default();
         S::methods(&mut contract);
-        contracts.push((TypeId::of::<S>(), contract.finish(S::NAME, S::VERSION)));
-        contracts.len() - 1
+        contract.finish(S::NAME, S::VERSION)
     });
-    Described {
-        name: S::NAME,
-        contract: contracts[index].1.clone(),
-        rebindable: S::REBINDABLE,
-        optional: false,
-        object: None,
-    }
+    Described { name: S::NAME, contract, rebindable: S::REBINDABLE, optional: false, object: None }
 }
 
 /// Adds `S` to what a plugin says about itself.

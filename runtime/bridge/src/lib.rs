@@ -22,6 +22,7 @@ mod module;
 #[allow(unsafe_code)]
 mod object;
 mod plugin;
+mod schemas;
 #[allow(unsafe_code)]
 mod table;
 
@@ -31,6 +32,7 @@ pub use hazard::is_inside_call;
 pub use module::{Module, Readiness, Unload, Usage};
 pub use object::host_context;
 pub use plugin::{Description, ForeignPlugin, kernel_manifest};
+pub use schemas::find_linked_schemas_with;
 pub use table::HOST;
 
 /// Tells the compiler to keep the calling branch out of the straight line of a sync call.

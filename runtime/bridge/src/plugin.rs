@@ -3,11 +3,12 @@
 use crate::api::PluginContext;
 use crate::codec::{self, Ref};
 use crate::module::Module;
+use crate::schemas;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 use std::sync::Arc;
 use tenon_abi::manifest::Manifest as FileManifest;
-use tenon_kernel::{BoxFuture, Context, Contract, Failure, Fault, FaultKind, Handle, Manifest, Plugin};
+use tenon_kernel::{BoxFuture, Context, Failure, Fault, FaultKind, Handle, Manifest, Plugin};
 use tenon_kernel::{Request, Service, Stage, Value, did_you_mean, invoke};
 
 /// What a plugin says about itself once it is mapped.
@@ -43,7 +44,7 @@ pub fn kernel_manifest(declared: &FileManifest, build: &str) -> Manifest {
 fn described_manifest(declared: &FileManifest, build: &str, description: &Description) -> Manifest {
     let service = |name: &String| {
         let described = description.services.iter().find(|service| service.name == *name);
-        let contract = described.map(|service| Arc::new(Contract::new(service.contract.clone(), service.rebindable)));
+        let contract = described.map(|service| schemas::contract(&service.contract, service.rebindable));
         Service { name: name.clone(), contract }
     };
     Manifest {
@@ -131,7 +132,7 @@ impl ForeignPlugin {
                 .description
                 .config
                 .as_deref()
-                .and_then(|schema| serde_json::from_str(schema).ok())
+                .and_then(|schema| serde_json::from_str(schemas::spell_out(schema).as_deref().unwrap_or(schema)).ok())
                 .unwrap_or(Json::Null);
             let mut keys = Vec::new();
             collect_keys(&schema, &mut keys);

@@ -91,6 +91,7 @@ pub(crate) fn load_failure(error: LoadError) -> Failure {
 
 /// The SDK's context for the host's own fiber. Making one connects the linked-in plugins to the host.
 pub(crate) fn host_context(root: &tenon_kernel::Context) -> Option<tenon_sdk::Context> {
+    tenon_bridge::find_linked_schemas_with(tenon_sdk::Plugin::spell_out);
     // SAFETY: it is an owned context handle of that table's.
     unsafe { tenon_sdk::__private::link(&tenon_bridge::HOST, || tenon_bridge::host_context(root)) }
 }

@@ -8,20 +8,31 @@ mod shape;
 
 use flow::Flow;
 use serde_json::Value;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 /// One side's description of a service.
 #[derive(Debug)]
 pub struct Contract {
     text: String,
     rebindable: bool,
+    spell_out: fn(&str) -> Option<Arc<str>>,
     parsed: OnceLock<Value>,
 }
 
 impl Contract {
     /// A contract from its JSON text. Text that describes nothing suits everything.
     pub fn new(text: String, rebindable: bool) -> Self {
-        Self { text, rebindable, parsed: OnceLock::new() }
+        Self { text, rebindable, spell_out: |_| None, parsed: OnceLock::new() }
+    }
+
+    /// Its text may be a mere name, for which `spell_out` has the text. That is asked under the kernel's lock.
+    #[must_use]
+    pub fn or_named(self, spell_out: fn(&str) -> Option<Arc<str>>) -> Self {
+        Self { spell_out, ..self }
+    }
+
+    fn with_text<T>(&self, read: impl FnOnce(&str) -> T) -> T {
+        read((self.spell_out)(&self.text).as_deref().unwrap_or(&self.text))
     }
 
     /// Whether its users follow it to each new provider, and need no restart.
@@ -31,12 +42,12 @@ impl Contract {
 
     /// The description.
     pub fn json(&self) -> &Value {
-        self.parsed.get_or_init(|| serde_json::from_str(&self.text).unwrap_or_default())
+        self.parsed.get_or_init(|| self.with_text(|text| serde_json::from_str(text).unwrap_or_default()))
     }
 
     /// Says why a consumer with this contract could not use a provider with that one.
     pub fn served_by(&self, provider: &Self) -> Result<(), String> {
-        if self.text == provider.text {
+        if self.text == provider.text || self.with_text(|used| provider.with_text(|offered| used == offered)) {
             return Ok(());
         }
         let (used, offered) = (self.json(), provider.json());

@@ -2,7 +2,7 @@
 
 use super::handle::{Handle, set_host};
 use super::incoming::{Exported, Origin};
-use super::runtime;
+use super::{runtime, schemas};
 use crate::unload::{self, Release};
 use crate::{Context, Plugin};
 use std::panic::catch_unwind;
@@ -96,7 +96,7 @@ unsafe extern "C" fn release(reason: *mut abi::Bytes) -> Status {
     let let_go = || {
         let verdict = unload::release();
         if verdict == Release::Done {
-            crate::service::forget_contracts();
+            schemas::forget();
             // SAFETY: the library's threads have ended, and the host calls nothing else any more.
             unsafe { runtime::release() };
         }
@@ -119,6 +119,7 @@ unsafe extern "C" fn release(reason: *mut abi::Bytes) -> Status {
 /// # Safety
 /// `context` must give an owned context handle of `host`'s.
 pub unsafe fn link(host: &'static abi::Host, context: impl FnOnce() -> *const abi::Handle) -> Option<Context> {
+    set_host(host).then(schemas::give_names_only)?;
     // SAFETY: the table is `host`, and the caller vouches for the handle.
-    Some(Context::new(set_host(host).then(|| unsafe { Handle::adopt(context()) })??, ""))
+    Some(Context::new(unsafe { Handle::adopt(context()) }?, ""))
 }

@@ -84,7 +84,7 @@ impl<'a> Args<'a> {
 
     fn contract(&self) -> Option<Arc<Contract>> {
         let described = self.contract.is_some() || self.rebindable;
-        described.then(|| Arc::new(Contract::new(self.contract.unwrap_or("null").to_owned(), self.rebindable)))
+        described.then(|| crate::schemas::contract(self.contract.unwrap_or("null"), self.rebindable))
     }
 }
 
