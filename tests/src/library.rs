@@ -54,7 +54,7 @@ impl Cargo {
         lock.lock().expect("the target folder supports locks");
         let files = self.messages().into_iter().filter_map(|message| message["filenames"].as_array().cloned());
         let files = files.flatten().filter_map(|file| file.as_str().map(PathBuf::from));
-        let library = files.filter(|file| file.extension() == Some(DLL_EXTENSION.as_ref())).next_back();
+        let library = files.rev().find(|file| file.extension() == Some(DLL_EXTENSION.as_ref()));
         Library::from_bytes(fs::read(library.expect("the package is a cdylib")).expect("cargo has built it"))
     }
 
