@@ -102,7 +102,7 @@ impl Exchange {
                 Chunk::Failed(Failure { message: self.endpoint.redact(failure.message), ..failure })
             }
             Chunk::Finish(finish) => {
-                if let Some(mut response) = self.response.take() {
+                if let Some(mut response) = self.response.take().filter(|rest| rest.content_length() != Some(0)) {
                     tokio::spawn(timeout(LINGER, async move { while let Ok(Some(_)) = response.chunk().await {} }));
                 }
                 Chunk::Finish(finish)

@@ -53,7 +53,7 @@ pub struct Turn {
     pub number: u64,
     /// The input of its first step.
     pub input: Vec<Message>,
-    /// Takes the input that has come for its next step.
+    /// Takes the input that has come for its next step. It fails once the turn is cancelled.
     pub claim: Callback<(), Vec<Message>>,
 }
 

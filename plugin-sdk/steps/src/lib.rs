@@ -9,7 +9,6 @@ use tenon_harness::llm::{Failure, Finish, RequestHeader};
 use tenon_harness::message::RequestedCall;
 use tenon_harness::prelude::*;
 use tenon_harness::record::{Draft, StepEnded, StepStarted, ToolAnswered, UserMessage};
-use tenon_sdk::futures_lite::future;
 
 /// The limits of one turn.
 #[derive(Deserialize, JsonSchema)]
@@ -76,8 +75,6 @@ impl Run<'_> {
     pub async fn until_answered(&mut self) -> Result<Outcome> {
         loop {
             if self.step > 0 {
-                // A step in which nothing has to wait would otherwise give a cancel no chance.
-                future::yield_now().await;
                 self.claim()?;
             }
             if let Some(outcome) = self.step().await? {

@@ -75,7 +75,10 @@ impl Driver {
             sessions.log(session, &TurnStarted { turn })?;
             self.is_in_turn = true;
             let end = future::or(self.cancelled(), self.run_turn(view, turn)).await;
-            let end = end.unwrap_or_else(|error| TurnEnd::Error(Failure::new("PLUGIN", error)));
+            let end = end.unwrap_or_else(|error| match self.orders.borrow().cancel.clone() {
+                Some(cause) => TurnEnd::Aborted { cause },
+                None => TurnEnd::Error(Failure::new("PLUGIN", error)),
+            });
             self.is_in_turn = false;
             sessions.end_turn(session, end)?;
         }
@@ -110,10 +113,11 @@ impl Driver {
                 let orders = orders.borrow();
                 (orders.input_until, orders.cancel.is_some())
             };
+            // This stops even a loop that never has to wait, and leaves what has come for the next turn.
+            ensure!(!is_cancelled, "the turn was cancelled");
             let mut inbox = inbox.lock();
             inbox.catch_up(input_until)?;
-            // What comes during a cancel is for the next turn.
-            if is_cancelled { Ok(Vec::new()) } else { inbox.take_for_step() }
+            inbox.take_for_step()
         });
         view.parallel(&TurnStarting { agent: self.agent.clone(), turn: number }).await?;
         input.extend(claim.call(())?);

@@ -14,6 +14,7 @@ use tenon_harness::prompt::Fact;
 use tenon_harness::record::{Logged, UserMessage};
 
 const OVERFLOW: &str = "CONTEXT_WINDOW_EXCEEDED";
+const CANCELLED: &str = "it was cancelled";
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -136,7 +137,8 @@ impl Compactor {
         }
         // What has just failed to relieve the pressure is not tried again at every step.
         let is_futile = |last: Ended| last.tokens >= threshold && tokens.abs_diff(last.tokens) < window / 20;
-        if self.sessions.last(&agent.session)?.is_some_and(is_futile) {
+        let last = self.sessions.last::<Ended>(&agent.session)?;
+        if last.filter(|last| last.error.as_deref() != Some(CANCELLED)).is_some_and(is_futile) {
             return Ok(());
         }
         self.begin(agent, model.clone(), Trigger::Pressure, "")?.run(Trigger::Pressure).await
@@ -178,7 +180,7 @@ impl Compactor {
         let room =
             self.window(&model)?.unwrap_or(u64::MAX).min(if trigger == Trigger::Pressure { u64::MAX } else { tokens });
         self.sessions.log(&agent.session, &Started { trigger, tokens })?;
-        Ok(Job { parts: self, agent, model, room, focus, error: Some("it was cancelled".into()) })
+        Ok(Job { parts: self, agent, model, room, focus, error: Some(CANCELLED.into()) })
     }
 }
 

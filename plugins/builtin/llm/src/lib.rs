@@ -1,8 +1,9 @@
 //! Provides `llm`: it sends each request to the adapter of its provider.
 
+use std::sync::{Arc, Mutex, PoisonError};
 use tenon_harness::llm::{Adapter, Chunk, Failure, LlmService, Model, ModelSettings, Request};
 use tenon_harness::prelude::*;
-use tenon_sdk::futures_lite::stream;
+use tenon_sdk::futures_lite::{future, stream};
 
 const DEFAULT_PROVIDER: &str = "deepseek";
 
@@ -11,27 +12,41 @@ fn apply(ctx: Context, adapters: Registry<Adapter>, Config(mut defaults): Config
     if defaults.provider.is_empty() {
         defaults.provider = DEFAULT_PROVIDER.into();
     }
-    Llm::provide(&ctx, Router { ctx: ctx.clone(), adapters, defaults }).map(drop)
+    Llm::provide(&ctx, Router { ctx: ctx.clone(), adapters, defaults, listed: Mutex::default() }).map(drop)
 }
 
-#[derive(Clone)]
 struct Router {
     ctx: Context,
     adapters: Registry<Adapter>,
     defaults: ModelSettings,
+    /// The models at one version of the registry. They are asked for at each step.
+    listed: Mutex<Option<(u64, Arc<[Model]>)>>,
 }
 
 impl Router {
-    async fn dispatch(self, request: Request) -> Result<Stream<Chunk>> {
-        let provider = &request.header.settings.provider;
-        let Some(adapter) = self.adapters.get(provider)? else {
-            let known = Vec::from_iter(self.adapters.entries()?.into_iter().map(|adapter| adapter.key)).join(", ");
-            let cause =
-                format!("no adapter has the provider `{provider}` (there are: {known}); see the config of `llm`");
-            return Ok(Stream::iter([Chunk::Failed(Failure::new("NO_ADAPTER", cause))]));
-        };
-        adapter.stream.call_async(request).await
+    fn listed(&self) -> Result<Arc<[Model]>> {
+        let listed = || self.listed.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = listed().clone();
+        if let Some((version, models)) = known
+            && tenon_sdk::block_on(future::poll_once(self.adapters.changed(version))).is_none()
+        {
+            return Ok(models);
+        }
+        let adapters = self.adapters.entries()?;
+        let models = Arc::from_iter(adapters.iter().flat_map(|adapter| adapter.models.clone()));
+        *listed() = Some((adapters.version(), Arc::clone(&models)));
+        Ok(models)
     }
+}
+
+async fn dispatch(adapters: Registry<Adapter>, request: Request) -> Result<Stream<Chunk>> {
+    let provider = &request.header.settings.provider;
+    let Some(adapter) = adapters.get(provider)? else {
+        let known = Vec::from_iter(adapters.entries()?.into_iter().map(|adapter| adapter.key)).join(", ");
+        let cause = format!("no adapter has the provider `{provider}` (there are: {known}); see the config of `llm`");
+        return Ok(Stream::iter([Chunk::Failed(Failure::new("NO_ADAPTER", cause))]));
+    };
+    adapter.stream.call_async(request).await
 }
 
 impl LlmService for Router {
@@ -49,8 +64,7 @@ impl LlmService for Router {
             };
         }
         if settings.model.is_empty()
-            && let Some(adapter) = self.adapters.get(&settings.provider)?
-            && let Some(first) = adapter.models.first()
+            && let Some(first) = self.listed()?.iter().find(|model| model.provider == settings.provider)
         {
             settings.model = first.id.clone();
         }
@@ -58,13 +72,13 @@ impl LlmService for Router {
     }
 
     fn models(&self) -> Result<Vec<Model>> {
-        Ok(self.adapters.entries()?.into_iter().flat_map(|adapter| adapter.value.models).collect())
+        Ok(self.listed()?.to_vec())
     }
 
     async fn stream(&self, mut request: Request) -> Result<Stream<Chunk>> {
         request.header.settings = self.resolve(request.header.settings)?;
-        let (router, agent) = (self.clone(), request.history.as_ref().map(|history| &history.agent));
-        let started = Agent::view(agent, &self.ctx)?.waterfall(&request, |request| router.dispatch(request)).await;
+        let (adapters, agent) = (self.adapters.clone(), request.history.as_ref().map(|history| &history.agent));
+        let started = Agent::view(agent, &self.ctx)?.waterfall(&request, |request| dispatch(adapters, request)).await;
         Ok(with_one_end(started.unwrap_or_else(|error| Stream::new(stream::once(Err(error))))))
     }
 }

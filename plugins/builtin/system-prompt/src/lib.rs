@@ -50,6 +50,9 @@ async fn changed_facts(ctx: &Context, sessions: &Sessions, situation: Situation)
                 continue;
             }
         };
+        if now.is_none() && fact.when_gone.is_none() {
+            continue;
+        }
         let seen = sessions.last_message(&situation.agent.session, &fact.key)?.map(|message| message.text());
         let now = now.or_else(|| fact.when_gone.clone().filter(|_| seen.is_some()));
         news.extend(now.filter(|now| Some(now) != seen.as_ref()).map(|now| Message::context(&fact.key, now)));

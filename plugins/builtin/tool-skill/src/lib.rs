@@ -1,5 +1,8 @@
 //! Shows the model the catalogue of skills, and loads one for the `skill` tool or for `/name` in a prompt.
 
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 use tenon_harness::agent::{Admission, PreStep};
 use tenon_harness::prelude::*;
 use tenon_harness::prompt::{Fact, Situation};
@@ -7,6 +10,9 @@ use tenon_harness::skill::{SkillInfo, is_skill_name};
 
 const TOOL: &str = "skill";
 const MAX_DESCRIPTION: usize = 500;
+/// Listing this many skills costs more than the rest of a step, so their catalogue is used for a while.
+const MANY: usize = 100;
+const SHELF_LIFE: Duration = Duration::from_secs(1);
 
 /// Load the instructions of one of the available skills. Do so before a task that the skill is for.
 #[derive(Deserialize, JsonSchema)]
@@ -17,7 +23,8 @@ struct Load {
 
 #[tenon_sdk::plugin(name = "tool-skill", intercepts(PreStep))]
 fn apply(ctx: Context, tools: Tools, skills: Skills, facts: Registry<Fact>) -> Result<()> {
-    let (for_tool, for_catalogue) = (skills.clone(), skills.clone());
+    let (for_tool, for_catalogue) =
+        (skills.clone(), Arc::new(Catalogues { skills: skills.clone(), large: Mutex::default() }));
     let tool = Tool::with_call(TOOL, async move |Load { name }, call: Call| {
         ensure!(is_skill_name(&name), "{name:?} is no skill name; names are lower-case words joined by `-`");
         let skill = for_tool.get(call.agent.clone(), name.clone()).await?;
@@ -29,7 +36,7 @@ fn apply(ctx: Context, tools: Tools, skills: Skills, facts: Registry<Fact>) -> R
 
     let text = Callback::new_async(async move |Situation { agent, tools }| {
         let has_tool = tools.iter().any(|tool| tool == TOOL);
-        Ok(if has_tool { catalogue(&for_catalogue.list(Some(agent)).await?) } else { None })
+        if has_tool { for_catalogue.of(agent).await } else { Ok(None) }
     });
     let when_gone = "<system-reminder>\nNo skills are available any more.\n</system-reminder>";
     facts.add("skill-catalog", Fact { text, when_gone: Some(when_gone.into()) })?;
@@ -45,6 +52,28 @@ fn apply(ctx: Context, tools: Tools, skills: Skills, facts: Registry<Fact>) -> R
         Ok(admission)
     })?;
     Ok(())
+}
+
+struct Catalogues {
+    skills: Skills,
+    /// By session.
+    large: Mutex<HashMap<String, (Instant, Option<String>)>>,
+}
+
+impl Catalogues {
+    async fn of(&self, agent: Agent) -> Result<Option<String>> {
+        let large = || self.large.lock().unwrap_or_else(PoisonError::into_inner);
+        large().retain(|_, (made, _)| made.elapsed() < SHELF_LIFE);
+        if let Some((_, text)) = large().get(&agent.session) {
+            return Ok(text.clone());
+        }
+        let skills = self.skills.list(Some(agent.clone())).await?;
+        let text = catalogue(&skills);
+        if skills.len() > MANY {
+            large().insert(agent.session, (Instant::now(), text.clone()));
+        }
+        Ok(text)
+    }
 }
 
 /// Each `/name` that the user typed as a word of its own, once.

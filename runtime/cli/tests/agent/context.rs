@@ -45,3 +45,22 @@ fn instructions_go_from_general_to_near_and_stay_inside_the_project() {
     let [mine, project, near, private] = ["Mine.", "The project's.", "Near.", "Private."].map(|part| text.find(part));
     assert!(mine.is_some() && mine < project && project < near && private.is_none(), "{text}");
 }
+
+#[test]
+fn a_large_catalogue_catches_up_and_a_new_skill_loads_at_once() {
+    let sandbox = Sandbox::plain(&[]);
+    let add = |name: &str| {
+        sandbox.write(&format!("home/skills/{name}.md"), format!("---\nname: {name}\ndescription: d\n---\nDo it."))
+    };
+    (0..150).for_each(|number| drop(add(&format!("old-{number}"))));
+    let (run, load) = (sandbox.start(&["go"]), [("skill", r#"{"name":"new"}"#)]);
+    let mut request = sandbox.model.next();
+    add("new");
+    while !request.last_text().contains("- new: d") {
+        request.call(&load);
+        request = sandbox.model.next();
+        assert_contains(&request.texts()[4], "Do it.");
+    }
+    request.say("ok");
+    run.succeeds();
+}

@@ -103,3 +103,12 @@ fn listeners_reject_choose_recover_and_prolong() -> Result<()> {
     assert_eq!(host.history(host.id()), ["go", "one", "go on", "", "concluded"]);
     Ok(())
 }
+
+#[test]
+fn a_cancel_stops_a_turn_that_never_has_to_wait() {
+    let host = Host::replying(json!(vec![json!({"calls": [{"name": "unknown"}]}); 3]));
+    let (agents, session) = (host.agents.clone(), host.id().to_owned());
+    host.ctx.on(move |_: tenon_harness::tools::Finished| agents.cancel(&session, "hook", false)).unwrap();
+    assert_eq!(host.turn("go"), TurnEnd::Aborted { cause: "hook".into() });
+    assert_eq!(host.logged("step/start").len(), 1);
+}
