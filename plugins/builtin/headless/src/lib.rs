@@ -91,12 +91,18 @@ impl Run {
             let prompt = args.prompt().await?;
             let model = args.model.as_deref().map(|name| self.model(name)).transpose()?;
             let session = self.open(&args)?;
-            let _hold = self.sessions.hold(&session)?;
+            let hold = self.sessions.hold(&session)?;
             *self.progress.lock() = Progress { session: Some(session.clone()), from: self.sessions.sync(&session)? };
             model.map(|model| self.sessions.log(&session, &model)).transpose()?;
             let agent = self.sessions.describe(&session)?.header.agent();
             match command::run(&self.ctx, &self.sessions, &agent, &prompt).await? {
-                Some(CommandRan { text, failed: true, .. }) => bail!("{text}"),
+                Some(CommandRan { text, failed: true, .. }) if args.resume.is_some() => bail!("{text}"),
+                Some(CommandRan { text, failed: true, .. }) => {
+                    // It would otherwise be what `last` names.
+                    drop(hold);
+                    self.sessions.delete(&session)?;
+                    bail!("{text}")
+                }
                 Some(_) if args.json => return Ok(0),
                 Some(CommandRan { text, .. }) => return self.print(&text).map(|_| 0),
                 None => self.agents.followup(&session, &prompt)?,

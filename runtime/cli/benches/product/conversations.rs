@@ -73,7 +73,7 @@ impl Home {
     fn store(&self, id: &str, messages: u64, text: &str, is_compacted: bool) -> Result<()> {
         let mut log = BufWriter::new(fs::File::create(self.file(&format!("sessions/{id}/log.jsonl"))?)?);
         writeln!(log, "{}", json!({"version": 1, "id": id, "createdAt": 0, "cwd": self.folder.path()}))?;
-        let data = json!({"message": Message::user(text)});
+        let data = json!({"message": Message::user(text)}).to_string();
         for seq in 0..messages {
             let replaces = (is_compacted && seq > 0 && seq % 100 == 0).then(|| [seq - 100, seq - 1]);
             writeln!(

@@ -128,7 +128,8 @@ fn the_command_compacts_without_a_turn() {
     assert_eq!((sandbox.logged("turn/start").len(), sandbox.logged("command/ran").len()), (3, 2));
     let texts = sandbox.resume();
     assert!(texts.len() == 4 && texts[1].contains("Three questions."), "{texts:?}");
-    Sandbox::plain(&[]).start(&["/compact"]).fails(1, "nothing to compact");
+    sandbox.start(&["/compact"]).fails(1, "nothing to compact");
+    assert_eq!(sandbox.logs().len(), 1);
 }
 
 #[test]
