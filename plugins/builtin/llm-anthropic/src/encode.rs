@@ -2,6 +2,7 @@
 
 use crate::Blocks;
 use crate::seal::Digest;
+use std::collections::BTreeMap;
 use tenon_adapter::json::{self, quoted};
 use tenon_adapter::{Protocol, RequestBuilder, Rope, Vendor};
 use tenon_harness::llm::RequestHeader;
@@ -52,7 +53,31 @@ impl Body {
     }
 }
 
+/// The server refuses a whole request over `anyOf`, `oneOf` or `allOf` at a schema's root, so their branches'
+/// properties take their place. Calls are still validated against the true schema.
+fn flattened(schema: &str) -> Option<String> {
+    let mut root: serde_json::Map<String, Value> = serde_json::from_str(schema).ok()?;
+    let choices = Vec::from_iter(["anyOf", "oneOf", "allOf"].into_iter().filter_map(|key| root.remove(key)));
+    if choices.is_empty() {
+        return None;
+    }
+    let root = Value::from(root);
+    let resolved = |branch: &Value| root.pointer(branch["$ref"].as_str()?.strip_prefix('#')?);
+    let branches = choices.iter().filter_map(Value::as_array).flatten().map(|it| resolved(it).unwrap_or(it));
+    let mut forms = BTreeMap::<&String, Vec<&Value>>::new();
+    for (name, form) in branches.chain([&root]).filter_map(|branch| branch["properties"].as_object()).flatten() {
+        let known = forms.entry(name).or_default();
+        known.extend((!known.contains(&form)).then_some(form));
+    }
+    let merged = |forms: Vec<&Value>| if let [only] = forms[..] { only.clone() } else { json!({"anyOf": forms}) };
+    let mut flat = root.clone();
+    flat["properties"] = forms.into_iter().map(|(name, forms)| (name, merged(forms))).collect();
+    flat["type"] = "object".into();
+    Some(flat.to_string())
+}
+
 fn tool(name: &str, description: &str, schema: &str) -> String {
+    let schema = flattened(schema).unwrap_or_else(|| schema.into());
     format!(r#"{{"name":{name},"description":{description},"input_schema":{schema}}}"#)
 }
 
@@ -75,8 +100,12 @@ impl Protocol for Body {
             ("cache_control", Some(json!({"type": "ephemeral"}))),
             ("temperature", settings.temperature.map(Value::from)),
             ("stop_sequences", (!settings.stop.is_empty()).then(|| json!(settings.stop))),
-            ("thinking", effort.map(|effort| json!({"type": if effort == "off" { "disabled" } else { "adaptive" }}))),
-            ("output_config", effort.filter(|effort| *effort != "off").map(|effort| json!({"effort": effort}))),
+            // Some models refuse to have thinking turned off, so `off` leaves it unasked for and at its least.
+            (
+                "thinking",
+                effort.filter(|it| *it != "off").map(|_| json!({"type": "adaptive", "display": "summarized"})),
+            ),
+            ("output_config", effort.map(|effort| json!({"effort": if effort == "off" { "low" } else { effort }}))),
         ]);
         let system = json::options([("system", (!system.is_empty()).then(|| system.as_str().into()))]);
         let (model, tools) = (quoted(&settings.model), json::tools(tools, tool));
@@ -110,5 +139,22 @@ impl Protocol for Body {
     fn authorize(request: RequestBuilder, key: Option<&str>) -> RequestBuilder {
         let request = request.header("anthropic-version", "2023-06-01");
         key.into_iter().fold(request, |request, key| request.header("x-api-key", key))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_choice_at_a_schemas_root_becomes_its_properties() {
+        let kind = |name| json!({"const": name});
+        let definitions = json!({"b": {"properties": {"kind": kind("b"), "size": {"type": "integer"}}}});
+        let schema =
+            json!({"$defs": definitions, "oneOf": [{"properties": {"kind": kind("a")}}, {"$ref": "#/$defs/b"}]});
+        let flat: Value = serde_json::from_str(&flattened(&schema.to_string()).unwrap()).unwrap();
+        let properties = json!({"kind": {"anyOf": [kind("a"), kind("b")]}, "size": {"type": "integer"}});
+        assert_eq!(flat, json!({"$defs": definitions, "type": "object", "properties": properties}));
+        assert_eq!(flattened(&flat.to_string()), None);
     }
 }
