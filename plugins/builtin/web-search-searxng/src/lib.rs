@@ -32,6 +32,9 @@ fn apply(web: Web, Config(settings): Config<Settings>) -> Result<()> {
 }
 
 async fn search(clients: &Clients, base: Url, query: &str) -> Result<Vec<Source>> {
+    // The server reads such a word as a command, to choose an engine or a language or to redirect.
+    let literal = |word: &str| if word.starts_with(['!', ':', '<']) { format!("\"{word}\"") } else { word.into() };
+    let query = &*Vec::from_iter(query.split_whitespace().map(literal)).join(" ");
     let url = tenon_http::with_path(base, "/search");
     let (status, body) =
         tenon_http::fetch(clients.get(&url)?.get(url).query(&[("q", query), ("format", "json")])).await?;

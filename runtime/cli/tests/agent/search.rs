@@ -21,11 +21,11 @@ fn found(request: Request, urls: &[&str]) -> Request {
 fn queries_run_at_once_are_merged_and_fail_alone() {
     let (sandbox, engine) = (Sandbox::with(&[]), Server::start());
     sandbox.patch(&(searxng(&engine) + "- { id: tool-web, config: { maxResults: 4 } }"));
-    let run = sandbox.tool(&["--json", "web_search", r#"{"queries":["a&format=x 北","b","c"]}"#]);
+    let run = sandbox.tool(&["--json", "web_search", r#"{"queries":["a&format=x 北 !!","b","c"]}"#]);
     let mut requests = [engine.next(), engine.next(), engine.next()];
     requests.sort_by_key(|request| request.head.clone());
     let [a, b, c] = requests;
-    assert!(a.head.starts_with("GET /sx/search?q=a%26format%3Dx+%E5%8C%97&format=json "), "{}", a.head);
+    assert!(a.head.starts_with("GET /sx/search?q=a%26format%3Dx+%E5%8C%97+%22%21%21%22&format=json "), "{}", a.head);
     found(a, &["https://a.test/1", "javascript:alert(1)", "https://same.test", "https://a.test/3", "https://a.test/4"]);
     found(b, &["https://same.test", "http://b.test/2"]);
     c.begin("403 Forbidden", "<html></html>");
