@@ -203,7 +203,7 @@ impl Job<'_> {
         // A small gain would bring the next compaction, which costs the provider's cache, within a few steps.
         let ample = (settings.threshold_ratio + settings.retain_ratio) / 2.0;
         if trigger != Trigger::Manual {
-            shorten::results(sessions, &self.agent.session)?;
+            shorten::results(sessions, &self.agent.session, trigger == Trigger::Pressure)?;
             if is_relieved(ample)? {
                 return Ok(());
             }

@@ -1,6 +1,6 @@
 //! The first stage, which needs no model: long tool results lose their middle.
 
-use tenon_harness::message::Block;
+use tenon_harness::message::{Block, Role};
 use tenon_harness::prelude::*;
 use tenon_harness::record::{Draft, ToolAnswered};
 use tenon_harness::session::Visible;
@@ -9,8 +9,13 @@ const LONG: usize = 8192;
 const HEAD: usize = 4096;
 const TAIL: usize = 1024;
 
-pub fn results(sessions: &Sessions, session: &str) -> Result<()> {
-    for Visible { seq, message } in sessions.history(session, 0, u64::MAX)?.messages {
+/// With `spare_unseen`, the results that the model has yet to see stay whole.
+pub fn results(sessions: &Sessions, session: &str, spare_unseen: bool) -> Result<()> {
+    let mut messages = sessions.history(session, 0, u64::MAX)?.messages;
+    if spare_unseen {
+        messages.truncate(messages.iter().rposition(|visible| visible.message.role == Role::Assistant).unwrap_or(0));
+    }
+    for Visible { seq, message } in messages {
         if let [Block::ToolResult { call_id, text, is_error }] = &message.content[..]
             && let Some(text) = shortened(text)
         {

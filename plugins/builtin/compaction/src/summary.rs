@@ -65,23 +65,37 @@ impl Job<'_> {
         let model = ModelSettings { max_tokens: Some(limit.max(1)), stop: Vec::new(), ..self.model.clone() };
         let header = RequestHeader { settings: model, ..sessions.last(&self.agent.session)?.unwrap_or_default() };
         let focus = if self.focus.is_empty() { String::new() } else { format!("\n\nThe user adds: {}", self.focus) };
-        let request = Request {
+        let mut request = Request {
             header,
             history: Some(HistoryRef { agent: self.agent.clone(), until }),
             messages: vec![Message::context("compaction", format!("{INSTRUCTION}{focus}"))],
             purpose: Some("compaction".into()),
         };
-        let (mut chunks, mut reply) = (llm.stream(request).await?, Reply::default());
-        while let Some(chunk) = chunks.try_next().await? {
-            reply.push(chunk);
+        // A reply that is no summary is asked for again without what led it astray, if there is such a thing.
+        loop {
+            let (mut chunks, mut reply) = (llm.stream(request.clone()).await?, Reply::default());
+            while let Some(chunk) = chunks.try_next().await? {
+                reply.push(chunk);
+            }
+            let end = reply.end.clone().context("the reply ended without saying why")?;
+            let (message, header) = (reply.into_message(), &mut request.header);
+            match end {
+                Err(failure) => return Ok(Err(failure)),
+                Ok(Finish::MaxTokens) => {
+                    let may_think = header.settings.reasoning_effort.replace("off".into()).as_deref() != Some("off");
+                    let has_thought = may_think && !message.reasoning().is_empty();
+                    ensure!(has_thought, "the summary was cut short at {limit} tokens; see `maxSummaryTokens`");
+                }
+                Ok(Finish::Stop) if message.calls().next().is_some() => {
+                    let had_tools = !std::mem::take(&mut header.tools).is_empty();
+                    ensure!(had_tools, "the model called a tool and wrote no summary");
+                }
+                Ok(Finish::Stop) => {
+                    let text = message.text().trim().to_owned();
+                    ensure!(!text.is_empty(), "the model wrote no summary");
+                    return Ok(Ok(text));
+                }
+            }
         }
-        match reply.end.take().context("the reply ended without saying why")? {
-            Ok(Finish::Stop) => {}
-            Ok(Finish::MaxTokens) => bail!("the summary was cut short at {limit} tokens; see `maxSummaryTokens`"),
-            Err(failure) => return Ok(Err(failure)),
-        }
-        let text = reply.into_message().text();
-        ensure!(!text.trim().is_empty(), "the model wrote no summary");
-        Ok(Ok(text.trim().into()))
     }
 }

@@ -148,3 +148,29 @@ fn a_swap_in_the_middle_of_a_summary_loses_nothing() {
     assert_contains(&sandbox.model.next().say("ok").texts()[1], "Second.");
     run.succeeds();
 }
+
+#[test]
+fn a_call_or_a_long_thought_is_not_taken_for_a_summary() {
+    let sandbox = Sandbox::plain(&[]);
+    talk(&sandbox, 3);
+    let run = sandbox.start(&["--resume", "last", "/compact"]);
+    let call = json!({"content": "Let me look.", "tool_calls": [{"id": "c", "function": {"name": "skill"}}]});
+    sandbox.model.next().ok(&event(call, Some("tool_calls")));
+    assert!(sandbox.model.next().ok(&event(json!({"reasoning_content": "Hm"}), Some("length"))).tools().is_empty());
+    assert_eq!(sandbox.model.next().say("The gist.").json()["thinking"]["type"], "disabled");
+    run.succeeds();
+    assert_contains(&sandbox.resume()[1], "The gist.");
+}
+
+#[test]
+fn pressure_spares_a_result_that_the_model_has_not_seen() {
+    let sandbox = Sandbox::plain(&[]);
+    sandbox.patch(WINDOW);
+    let text = "x".repeat(33_000);
+    sandbox.write("home/skills/long.md", format!("---\nname: long\ndescription: d\n---\n{text}"));
+    let run = sandbox.start(&["go"]);
+    sandbox.model.next().call(&[("skill", r#"{"name":"long"}"#)]);
+    assert!(is_for_summary(&sandbox.model.next().say("Asked.")));
+    assert_contains(&sandbox.model.next().say("ok").texts()[3], &text);
+    run.succeeds();
+}

@@ -155,11 +155,10 @@ fn a_background_subagent_is_a_job() {
     let mut both = [sandbox.model.next(), sandbox.model.next()];
     both.sort_by_key(Request::last_text);
     let [parent, child] = both;
-    assert_contains(
-        &parent.call(&[("job_output", r#"{"job_id":"subagent-1","wait":true}"#)]).last_text(),
-        "subagent-1",
-    );
     assert_eq!(child.say("Done aside.").last_text(), "aside");
+    let inputs = || fs::read_to_string(sandbox.log()).unwrap().matches("inbox/added").count();
+    tenon_tests::wait_until("the notice", || inputs() == 2);
+    assert_contains(&parent.call(&[("job_output", r#"{"job_id":"subagent-1"}"#)]).last_text(), "subagent-1");
     assert!(sandbox.model.next().say("ok").texts().iter().any(|text| text.starts_with("Done aside.")));
     run.succeeds();
 }
