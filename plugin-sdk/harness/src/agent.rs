@@ -22,6 +22,16 @@ pub trait AgentsService {
 
 impl Agents {
     /// Queues the user's prompt for a turn of its own.
+    ///
+    /// ```
+    /// # use tenon_harness::prelude::*;
+    /// # use tenon_harness::agent::TurnEnd;
+    /// async fn run_task(sessions: &Sessions, agents: &Agents, task: &str) -> Result<Option<TurnEnd>> {
+    ///     let session = sessions.create(None, None)?.id;
+    ///     agents.followup(&session, task)?;
+    ///     agents.when_idle(&session).await
+    /// }
+    /// ```
     pub fn followup(&self, session: &str, text: &str) -> Result<()> {
         self.send(session, Delivery::Followup, Message::user(text))
     }

@@ -26,6 +26,17 @@ impl Llm {
 }
 
 /// Speaks one provider's protocol. Its key is the provider's name.
+///
+/// ```
+/// # use tenon_harness::prelude::*;
+/// # use tenon_harness::llm::{Adapter, Chunk, Finish, Model};
+/// #[tenon_sdk::plugin(name = "oracle")]
+/// fn apply(llm: Llm) -> Result<()> {
+///     let models = vec![Model { provider: "oracle".into(), id: "deep".into(), context_window: None }];
+///     let stream = Callback::new(|_request| Ok(Stream::iter([Chunk::Text("42".into()), Chunk::Finish(Finish::Stop)])));
+///     llm.register("oracle", Adapter { models, secret: None, stream })
+/// }
+/// ```
 #[derive(Serialize, Deserialize, Entry)]
 #[entry(registry = "llm/adapters")]
 pub struct Adapter {

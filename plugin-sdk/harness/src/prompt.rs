@@ -29,6 +29,14 @@ impl SystemPrompt {
 }
 
 /// A part of the prompt. Sections go by order, then by name.
+///
+/// ```
+/// # use tenon_harness::prelude::*;
+/// #[tenon_sdk::plugin(name = "terse")]
+/// fn apply(prompt: SystemPrompt) -> Result<()> {
+///     prompt.section("terse", Section::new(10, "Answer in one sentence."))
+/// }
+/// ```
 #[derive(Clone, Debug, Default, Serialize, Deserialize, Entry)]
 #[entry(registry = "system-prompt/sections")]
 #[serde(default)]

@@ -42,6 +42,14 @@ pub trait SessionsService {
 
 impl Sessions {
     /// Appends one record, and returns its number.
+    ///
+    /// ```
+    /// # use tenon_harness::prelude::*;
+    /// # use tenon_harness::record::Title;
+    /// fn rename(sessions: &Sessions, agent: &Agent, title: String) -> Result<u64> {
+    ///     sessions.log(&agent.session, &Title { title })
+    /// }
+    /// ```
     pub fn log(&self, session: &str, data: &impl Logged) -> Result<u64> {
         Ok(self.append(session, vec![Draft::of(data)?])? - 1)
     }

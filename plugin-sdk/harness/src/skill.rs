@@ -64,6 +64,14 @@ pub struct SkillInfo {
 }
 
 /// A skill with its body.
+///
+/// ```
+/// # use tenon_harness::prelude::*;
+/// #[tenon_sdk::plugin(name = "tea")]
+/// fn apply(skills: Skills) -> Result<()> {
+///     skills.register(Skill::new("brew-tea", "Use it when asked how to make tea.", "Steep it for three minutes."))
+/// }
+/// ```
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Skill {
     /// Its entry in the catalogue.

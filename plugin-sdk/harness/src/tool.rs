@@ -19,6 +19,20 @@ type Presenter = Box<dyn Fn(&Value, &Value, &mut Presentation) -> Result<()> + S
 ///
 /// The schemas come from the two types, and the description from the doc comment of `A`. The body has a thread to
 /// itself, so it may block. A cancel or timeout drops its future.
+///
+/// ```
+/// # use tenon_harness::prelude::*;
+/// /// Count the words in a text.
+/// #[derive(Deserialize, JsonSchema)]
+/// struct Count {
+///     text: String,
+/// }
+///
+/// fn offer(tools: Tools) -> Result<()> {
+///     let tool = Tool::new("count_words", async |Count { text }| Ok(text.split_whitespace().count()));
+///     tools.register(tool.parallel().render(|_, count| format!("{count} words")))
+/// }
+/// ```
 #[must_use = "nothing happens until it is registered"]
 pub struct Tool<A, R> {
     name: String,
@@ -30,6 +44,13 @@ pub struct Tool<A, R> {
 }
 
 /// The running call, for a body that needs more than its arguments.
+///
+/// ```
+/// # use tenon_harness::prelude::*;
+/// let pwd = Tool::with_call("pwd", async |_: Value, call: Call| {
+///     Ok(call.agent.as_ref().context("this needs a conversation")?.cwd.clone())
+/// });
+/// ```
 #[derive(Clone)]
 pub struct Call {
     call: ToolCall,

@@ -13,6 +13,12 @@ type FindLibrary = dyn Fn(&Path) -> Result<PathBuf, String> + Send + Sync;
 type IsKnownId = dyn Fn(&str) -> bool + Send + Sync;
 
 /// Says what a [`Runtime`] loads and how. Nothing is read before [`start`](Self::start).
+///
+/// ```
+/// let runtime = tenon_runtime::Runtime::builder().folder("plugins").optional_patch_file("cordis.patch.yml").start()?;
+/// runtime.status().plugins.iter().for_each(|plugin| println!("{} is {}", plugin.id, plugin.state));
+/// # Ok::<(), tenon_runtime::BootError>(())
+/// ```
 #[must_use]
 pub struct Builder {
     pub(crate) options: Options,

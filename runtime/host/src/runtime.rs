@@ -26,6 +26,17 @@ const RECENT: usize = 32;
 ///
 /// A change that is asked for from inside a plugin's call is queued, since the swap may have to wait for that call. Its
 /// outcome then comes as an [`Event`].
+///
+/// ```
+/// # use tenon_runtime::{Mount, Runtime};
+/// #[tenon_sdk::plugin(name = "idle")]
+/// fn apply() -> tenon_sdk::Result<()> {
+///     Ok(())
+/// }
+///
+/// let runtime = Runtime::builder().start().unwrap();
+/// assert_eq!(runtime.mount(Mount::linked("first", PLUGIN)).unwrap().loaded, ["first"]);
+/// ```
 pub struct Runtime {
     shared: Arc<Shared>,
     context: Context,

@@ -67,6 +67,18 @@ impl Logged for ToolRewritten {
 }
 
 /// May this call run? By default it may.
+///
+/// ```
+/// # use tenon_harness::prelude::*;
+/// #[tenon_sdk::plugin(name = "careful", intercepts(PreExecute))]
+/// fn apply(ctx: Context) -> Result<()> {
+///     ctx.intercept(async |event: PreExecute, next| match next.run(&event).await? {
+///         Decision::Allow if event.0.name == "deploy" => Ok(Decision::Ask("it changes production".into())),
+///         decision => Ok(decision),
+///     })?;
+///     Ok(())
+/// }
+/// ```
 #[derive(Serialize, Deserialize, Event)]
 #[event(name = "tools/pre-execute", waterfall = Decision)]
 pub struct PreExecute(pub ToolCall);
@@ -107,6 +119,18 @@ pub struct Execute(pub ToolCall);
 /// A call has run or was denied. Listeners can change its result; a new `value` is validated and presented again.
 ///
 /// Code Mode and MCP clients read the value, so a listener that hides something has to change more than the text.
+///
+/// ```
+/// # use tenon_harness::prelude::*;
+/// #[tenon_sdk::plugin(name = "tidy", intercepts(PostExecute))]
+/// fn apply(ctx: Context) -> Result<()> {
+///     ctx.intercept(async |event: PostExecute, next| {
+///         let result = next.run(&event).await?;
+///         Ok(ToolResult { text: result.text.replace("\r\n", "\n"), ..result })
+///     })?;
+///     Ok(())
+/// }
+/// ```
 #[derive(Serialize, Deserialize, Event)]
 #[event(name = "tools/post-execute", waterfall = ToolResult)]
 pub struct PostExecute {
