@@ -61,12 +61,11 @@ impl Kind {
             Self::Loop => ("dev --profile web", "status"),
             Self::C => ("dev", "tool my_plugin"),
         };
-        let lines = [
-            [format!("tenon {dev}"), "# Builds it, and swaps it on every save.".into()],
-            [format!("tenon {attempt}"), "# In another terminal.".into()],
-            [if self == Self::C { "make test" } else { "cargo test" }.into(), String::new()],
-        ];
-        lines.map(|line| line.join("  ").trim_end().to_owned()).join("\n")
+        let test = if self == Self::C { "make test" } else { "cargo test" };
+        format!(
+            "Build it, and swap it on every save:\n\n    tenon {dev}\n\n\
+             Try it from another terminal:\n\n    tenon {attempt}\n\nTest it:\n\n    {test}"
+        )
     }
 }
 
@@ -81,11 +80,8 @@ pub fn run(Args { folder: given, kind, name }: Args) -> Result<ExitCode> {
     files.write(&folder)?;
 
     let joined = workspace.map(|root| format!(", in the workspace {}", root.display())).unwrap_or_default();
-    let commands = files::fill(&kind.commands(), &name).replace('\n', "\n  ");
-    output::note(format_args!(
-        "made the plugin `{name}` in {}{joined}. In that folder:\n\n  {commands}\n",
-        given.display()
-    ));
+    let (place, commands) = (given.display(), files::fill(&kind.commands(), &name));
+    output::note(format_args!("made the plugin `{name}` in {place}{joined}; run these in that folder\n\n{commands}\n"));
     Ok(ExitCode::SUCCESS)
 }
 

@@ -17,7 +17,7 @@ fn tried(kind: &str) -> String {
     let host = sandbox.start(&format!("dev {name}"));
     assert_eq!(host.tree(), name, "{}", host.log());
     let readme = sandbox.read(&format!("{name}/README.md"));
-    let suggested = readme.lines().find_map(|line| line.strip_suffix("# In another terminal.")?.strip_prefix("tenon"));
+    let suggested = readme.lines().filter_map(|line| line.strip_prefix("    tenon ")).nth(1);
     let ran = sandbox.run(&suggested.unwrap().replace('\'', ""));
     ran.stdout + &ran.stderr
 }

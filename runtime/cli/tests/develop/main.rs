@@ -11,3 +11,4 @@ mod studio;
 #[path = "../cli/support.rs"]
 mod support;
 mod tutorial;
+mod views;
