@@ -21,15 +21,16 @@ pub fn located(code: TokenStream, place: Span) -> TokenStream {
 /// Says in one error what a type that is passed by value lacks.
 pub fn passable(methods: &[Method]) -> TokenStream {
     let types = methods.iter().flat_map(|method| method.values().map(|argument| &argument.ty).chain([&method.output]));
-    let checks = types.map(|ty| quote_spanned!(ty.span()=> let _ = <#ty as __Passable>::CHECKED;));
+    let checks = types.map(|ty| quote_spanned!(ty.span()=> <#ty as __Passable>::check();));
     quote! {
         #[diagnostic::on_unimplemented(
             message = "`{Self}` cannot be passed between plugins",
             label = "a service's arguments and results are encoded with serde",
             note = "add `#[derive(Serialize, Deserialize, JsonSchema)]` to your own type; pass a closure as a `Callback`, and a channel as a `Stream`"
         )]
+        #[allow(dead_code)]
         trait __Passable {
-            const CHECKED: () = ();
+            fn check() {}
         }
         #[diagnostic::do_not_recommend]
         impl<T> __Passable for T
@@ -37,6 +38,6 @@ pub fn passable(methods: &[Method]) -> TokenStream {
             T: ::tenon_sdk::serde::Serialize + ::tenon_sdk::serde::de::DeserializeOwned + ::tenon_sdk::schemars::JsonSchema,
         {
         }
-        #(#checks)*
+        const _: fn() = || { #(#checks)* };
     }
 }
