@@ -22,7 +22,8 @@ use serde_path_to_error::Segment;
 ///
 /// #[tenon_sdk::plugin(name = "hello")]
 /// fn apply(Config(settings): Config<Settings>) -> Result<()> {
-///     Ok(info!("Hello, {}!", settings.name.as_deref().unwrap_or("world")))
+///     info!("Hello, {}!", settings.name.as_deref().unwrap_or("world"));
+///     Ok(())
 /// }
 /// ```
 pub struct Config<T>(pub T);

@@ -17,8 +17,14 @@ use std::sync::{Arc, OnceLock};
 /// # use tenon_sdk::prelude::*;
 /// #[tenon_sdk::plugin(name = "heartbeat")]
 /// fn apply(ctx: Context) -> Result<()> {
-///     ctx.interval(std::time::Duration::from_secs(60), || Ok(info!("still here")))?;
-///     ctx.defer(|| Ok(info!("gone")))?;
+///     ctx.interval(std::time::Duration::from_secs(60), || {
+///         info!("still here");
+///         Ok(())
+///     })?;
+///     ctx.defer(|| {
+///         info!("gone");
+///         Ok(())
+///     })?;
 ///     Ok(())
 /// }
 /// ```
@@ -153,7 +159,8 @@ impl Context {
 /// #[tenon_sdk::service(name = "audit")]
 /// pub trait AuditService {
 ///     fn note(&self, caller: Caller, text: &str) -> Result<()> {
-///         Ok(info!("{}: {text}", caller.context()?.id()?))
+///         info!("{}: {text}", caller.context()?.id()?);
+///         Ok(())
 ///     }
 /// }
 /// ```

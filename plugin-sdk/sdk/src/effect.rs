@@ -21,8 +21,14 @@ use std::task::Waker;
 /// # use tenon_sdk::prelude::*;
 /// # use std::time::Duration;
 /// fn poll_for_a_minute(ctx: &Context) -> Result<Effect> {
-///     let polling = ctx.interval(Duration::from_secs(1), || Ok(info!("polling")))?;
-///     ctx.timeout(Duration::from_secs(60), move || Ok(drop(polling.dispose())))
+///     let polling = ctx.interval(Duration::from_secs(1), || {
+///         info!("polling");
+///         Ok(())
+///     })?;
+///     ctx.timeout(Duration::from_secs(60), move || {
+///         polling.dispose();
+///         Ok(())
+///     })
 /// }
 /// ```
 #[derive(Clone)]

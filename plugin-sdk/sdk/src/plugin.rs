@@ -101,7 +101,8 @@ pub struct Definition {
 /// # use tenon_sdk::prelude::*;
 /// #[tenon_sdk::plugin(child)]
 /// fn helper() -> Result<()> {
-///     Ok(info!("helping"))
+///     info!("helping");
+///     Ok(())
 /// }
 ///
 /// #[tenon_sdk::plugin(name = "parent")]

@@ -164,7 +164,8 @@ impl Context {
 /// #[tenon_sdk::plugin(name = "welcome")]
 /// fn apply(greeter: Optional<Greeter>) -> Result<()> {
 ///     let greeting = greeter.get().map(|greeter| greeter.greet("Ada")).transpose()?;
-///     Ok(info!("{}", greeting.as_deref().unwrap_or("nobody greets")))
+///     info!("{}", greeting.as_deref().unwrap_or("nobody greets"));
+///     Ok(())
 /// }
 /// ```
 #[derive(Clone)]

@@ -22,7 +22,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 /// #[tenon_sdk::plugin(name = "builds")]
 /// fn apply(count: State<u32>) -> Result<()> {
 ///     *count.lock() += 1;
-///     Ok(info!("this is build {}", count.lock()))
+///     info!("this is build {}", count.lock());
+///     Ok(())
 /// }
 /// ```
 pub struct State<T>(Arc<Mutex<T>>);

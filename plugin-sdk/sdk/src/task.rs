@@ -18,7 +18,8 @@ impl Context {
     /// fn warm_up(ctx: &Context) -> Result<Effect> {
     ///     ctx.spawn(async {
     ///         tenon_sdk::tokio::time::sleep(std::time::Duration::from_secs(1)).await;
-    ///         Ok(info!("warm"))
+    ///         info!("warm");
+    ///         Ok(())
     ///     })
     /// }
     /// ```

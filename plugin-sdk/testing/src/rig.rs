@@ -32,7 +32,8 @@ const PATIENCE: Duration = Duration::from_secs(30);
 ///
 /// #[tenon_sdk::plugin(name = "welcome")]
 /// fn apply(greeter: Greeter) -> Result<()> {
-///     Ok(info!("{}", greeter.greet("Ada")?))
+///     info!("{}", greeter.greet("Ada")?);
+///     Ok(())
 /// }
 ///
 /// struct StandIn;
@@ -102,7 +103,10 @@ impl Rig {
     /// # use tenon_sdk::prelude::*;
     /// #[tenon_sdk::plugin(name = "chime")]
     /// fn apply(ctx: Context) -> Result<()> {
-    ///     ctx.interval(Duration::from_secs(3600), || Ok(info!("dong"))).map(drop)
+    ///     ctx.interval(Duration::from_secs(3600), || {
+    ///         info!("dong");
+    ///         Ok(())
+    ///     }).map(drop)
     /// }
     ///
     /// let rig = tenon_testing::Rig::paused();

@@ -53,13 +53,18 @@ fn each_kind_of_leak_is_named() {
     assert!(panic_of(|| rig.assert_unloads_cleanly()).contains("`feed` cannot stop"));
 }
 
+fn note(text: &str) -> Result<()> {
+    info!("{text}");
+    Ok(())
+}
+
 #[tenon_sdk::plugin(child)]
 fn timers(ctx: Context) -> Result<()> {
-    ctx.interval(Duration::from_secs(60), || Ok(info!("<minute>")))?;
-    ctx.timeout(Duration::from_secs(90), || Ok(info!("<once>")))?;
+    ctx.interval(Duration::from_secs(60), || note("<minute>"))?;
+    ctx.timeout(Duration::from_secs(90), || note("<once>"))?;
     ctx.spawn(async {
         tokio::time::sleep(Duration::from_millis(1)).await;
-        Ok(info!("<task>"))
+        note("<task>")
     })?;
     Ok(())
 }

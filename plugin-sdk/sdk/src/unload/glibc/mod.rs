@@ -1,6 +1,6 @@
 //! With glibc, [`hooks`] stand between the library and the C functions that would keep a pointer into it.
 //!
-//! glibc never learns of the library's destructors. They are kept in the [`Ledger`], and run when their thread exits:
+//! glibc never learns of the library's destructors. They are kept in the `Ledger`, and run when their thread exits:
 //! through one pthread key on the library's own threads, and through the host on all others. Those of threads that
 //! outlive the library are dropped unrun, since a destructor is sound only on its own thread.
 
