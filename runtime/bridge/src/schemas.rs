@@ -3,10 +3,12 @@
 use std::sync::{Arc, OnceLock};
 use tenon_kernel::Contract;
 
-static SPELL_OUT: OnceLock<fn(&str) -> Option<Arc<str>>> = OnceLock::new();
+type SpellOut = fn(&str) -> Option<Arc<str>>;
+
+static SPELL_OUT: OnceLock<SpellOut> = OnceLock::new();
 
 /// Says where the texts come from that the linked plugins name.
-pub fn find_linked_schemas_with(spell_out: fn(&str) -> Option<Arc<str>>) {
+pub fn find_linked_schemas_with(spell_out: SpellOut) {
     SPELL_OUT.get_or_init(|| spell_out);
 }
 

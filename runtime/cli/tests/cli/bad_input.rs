@@ -1,6 +1,6 @@
 //! Files as people really write them.
 
-use crate::support::Sandbox;
+use crate::support::{Sandbox, assert_says};
 
 #[test]
 fn mistakes_are_errors_with_a_place_and_a_suggestion_64_65_66_86() {
