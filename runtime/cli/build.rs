@@ -5,6 +5,8 @@
 //!
 //! The archive is deflated text: a path, a NUL, that file's contents, a NUL, and so on.
 
+mod layout;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::error::Error;
 use std::path::{Path, PathBuf};
@@ -18,6 +20,7 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 struct Archive(BTreeMap<String, String>);
 
 fn main() -> Result<()> {
+    layout::arrange()?;
     let mut archive = Archive::default();
     archive.add("templates", Path::new("templates"))?;
     for name in ["docs", "LICENSE-APACHE", "LICENSE-MIT"] {

@@ -30,7 +30,10 @@ fn linker_script(names: &str) -> String {
         let sections = paragraph.lines().map(|name| format!(".text.{name}* .text.unlikely.{name}*\n"));
         format!("*({})\n", String::from_iter(sections))
     };
-    format!("SECTIONS {{ .text.hot : {{\n{}}} }} INSERT BEFORE .text;\n", String::from_iter(names.split("\n\n").map(group)))
+    format!(
+        "SECTIONS {{ .text.hot : {{\n{}}} }} INSERT BEFORE .text;\n",
+        String::from_iter(names.split("\n\n").map(group))
+    )
 }
 
 /// Whether this linker takes the argument, and this system runs the result.
