@@ -2,6 +2,7 @@
 
 use crate::catalogue::{self, Catalogue};
 use crate::gates::Passage;
+use crate::view::View;
 use crate::{Pipeline, body, outgoing};
 use futures_util::stream::FuturesOrdered;
 use std::sync::Arc;
@@ -20,7 +21,7 @@ pub struct Batch<'a> {
     pub pipeline: &'a Pipeline,
     agent: Option<Agent>,
     parent: Option<String>,
-    pub events: Context,
+    pub view: Arc<View>,
     /// Both of these serve those that wait in the order in which they came.
     slots: Semaphore,
     gate: Mutex<()>,
@@ -38,9 +39,9 @@ struct Planned {
 
 impl<'a> Batch<'a> {
     pub fn new(pipeline: &'a Pipeline, agent: Option<Agent>, parent: Option<String>) -> Result<Self> {
-        let events = Agent::view(agent.as_ref(), &pipeline.ctx)?;
+        let view = pipeline.views.of(agent.as_ref())?;
         let slots = Semaphore::new(pipeline.settings.max_parallel_tool_calls.get().into());
-        Ok(Self { pipeline, agent, parent, events, slots, gate: Mutex::new(()), bodies: RwLock::new(()) })
+        Ok(Self { pipeline, agent, parent, view, slots, gate: Mutex::new(()), bodies: RwLock::new(()) })
     }
 
     pub fn log(&self) -> Result<Option<(&Sessions, &str)>> {
@@ -78,26 +79,24 @@ impl<'a> Batch<'a> {
 
     async fn find(&self, name: &str) -> Result<Result<Found<ToolEntry>, ToolResult>> {
         let mode = self.pipeline.settings.mode;
-        let get = || Catalogue::seen_from(&self.events, mode).map(|catalogue| catalogue.get(name));
+        let get = || Catalogue::seen_from(&self.view, mode).map(|catalogue| catalogue.get(name));
         let mut found = get()?;
         if matches!(found, Ok(None)) {
-            if let Err(error) = self.events.parallel(&Discover { name: Some(name.into()) }).await {
+            if let Err(error) = self.view.events.parallel(&Discover { name: Some(name.into()) }).await {
                 warn!("{error:#}");
             }
             found = get()?;
         }
-        let misplaced = |advice: String| Err(ToolResult::error("UNKNOWN_TOOL", advice));
+        let misplaced = |advice: String| ToolResult::error("UNKNOWN_TOOL", advice);
         Ok(match found {
             Ok(Some(_)) if self.parent.is_some() && name == RUN_CODE => {
-                misplaced(format!("`{RUN_CODE}` cannot be called from inside a call"))
+                Err(misplaced(format!("`{RUN_CODE}` cannot be called from inside a call")))
             }
             Ok(Some(_)) if self.parent.is_none() && !mode.offers(name, self.agent.as_ref()) => {
-                misplaced(format!("`{name}` can only be called from inside `{RUN_CODE}`"))
+                Err(misplaced(format!("`{name}` can only be called from inside `{RUN_CODE}`")))
             }
             Ok(Some(tool)) => Ok(tool),
-            Ok(None) => {
-                Err(catalogue::unknown(name, &self.pipeline.listings.of(self.agent.as_ref()).unwrap_or_default()))
-            }
+            Ok(None) => Err(catalogue::unknown(name, &self.pipeline.listing(self.agent.as_ref()).unwrap_or_default())),
             Err(error) => Err(ToolResult::error("TOOL_FAILED", error)),
         })
     }
@@ -153,12 +152,12 @@ impl<'a> Batch<'a> {
             Ok(returned
                 .map_or_else(|failed| failed, |returned| body::present(&schemas, &tool, &approved.arguments, returned)))
         };
-        self.events.waterfall(&Execute(call.clone()), innermost).await
+        self.view.events.waterfall(&Execute(call.clone()), innermost).await
     }
 
     async fn review(&self, tool: &Tool, call: &ToolCall, result: ToolResult) -> Result<ToolResult> {
         let before = PostExecute { call: call.clone(), result };
-        let after = self.events.waterfall(&before, async |event| Ok(event.result)).await?;
+        let after = self.view.events.waterfall(&before, async |event| Ok(event.result)).await?;
         if after.error.is_some() || after.value == before.result.value {
             return Ok(after);
         }
@@ -191,7 +190,7 @@ impl<'a> Batch<'a> {
             result.text = outgoing::spill(&result.text, limit, folder);
         }
         let finished = Finished { call: call.clone(), result };
-        if let Err(error) = self.events.emit(&finished) {
+        if let Err(error) = self.view.events.emit(&finished) {
             warn!("{error:#}");
         }
         if let Some((sessions, session)) = log {

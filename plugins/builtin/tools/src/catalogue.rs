@@ -1,5 +1,6 @@
 //! The tools that one agent sees.
 
+use crate::view::View;
 use tenon_harness::prelude::*;
 use tenon_harness::tool::is_tool_name;
 use tenon_harness::tools::{Declaration, RUN_CODE, Restriction, ToolEntry, ToolSpec};
@@ -20,15 +21,15 @@ impl Mode {
     }
 }
 
-pub struct Catalogue {
+pub struct Catalogue<'a> {
     mode: Mode,
-    tools: Registry<ToolEntry>,
+    tools: &'a Registry<ToolEntry>,
     restrictions: Entries<Restriction>,
 }
 
-impl Catalogue {
-    pub fn seen_from(view: &Context, mode: Mode) -> Result<Self> {
-        Ok(Self { mode, tools: view.registry()?, restrictions: view.registry()?.entries()? })
+impl<'a> Catalogue<'a> {
+    pub fn seen_from(view: &'a View, mode: Mode) -> Result<Self> {
+        Ok(Self { mode, tools: &view.tools, restrictions: view.restrictions.entries()? })
     }
 
     /// A restriction hides what comes from further out than its own scope. `run_code` can do nothing but call what is

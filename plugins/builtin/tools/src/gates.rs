@@ -41,20 +41,23 @@ impl Batch<'_> {
         }
         let call = &passage.call;
         if !is_denial(&decision) {
-            decision =
-                decision.and(self.events.waterfall(&PreExecute(call.clone()), async |_| Ok(Decision::Allow)).await?);
+            decision = decision
+                .and(self.view.events.waterfall(&PreExecute(call.clone()), async |_| Ok(Decision::Allow)).await?);
         }
         let denial = match decision {
             Decision::Allow => None,
             Decision::Deny(reason) => Some(reason),
             Decision::Ask(reason) => self.ask(call, reason).await?,
         };
-        let denial = if denial.is_some() { denial } else { self.events.bail(&Guard(call.clone()))? };
+        let denial = if denial.is_some() { denial } else { self.view.events.bail(&Guard(call.clone()))? };
         Ok(denial.map(|reason| ToolResult::error("DENIED", reason)))
     }
 
     async fn prepare(&self, call: &ToolCall, rewritten_by: Option<String>) -> Result<Prepared> {
-        self.events.waterfall(&Prepare { call: call.clone(), rewritten_by }, async |_| Ok(Prepared::default())).await
+        self.view
+            .events
+            .waterfall(&Prepare { call: call.clone(), rewritten_by }, async |_| Ok(Prepared::default()))
+            .await
     }
 
     /// Why the call is not approved, if it is not.

@@ -7,15 +7,18 @@ mod gates;
 mod listings;
 mod outgoing;
 mod schema;
+mod view;
 
 use batch::Batch;
 use catalogue::Mode;
 use listings::Listings;
 use std::num::{NonZeroU16, NonZeroU64};
+use std::sync::Arc;
 use tenon_harness::approval::Approval;
 use tenon_harness::message::RequestedCall;
 use tenon_harness::prelude::*;
 use tenon_harness::tools::{Declaration, Discover, ToolSpec, ToolsService};
+use view::Views;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -50,13 +53,16 @@ fn apply(
     Config(settings): Config<Settings>,
 ) -> Result<()> {
     listings::announce_changes(&ctx)?;
-    let (schemas, listings) = (schema::Schemas::default(), Listings::new(&ctx, settings.mode)?);
-    Tools::provide(&ctx, Pipeline { ctx: ctx.clone(), sessions, approval, credentials, settings, schemas, listings })
-        .map(drop)
+    let (schemas, listings) = (schema::Schemas::default(), Listings::new(settings.mode));
+    Tools::provide(
+        &ctx,
+        Pipeline { views: Views::new(ctx.clone()), sessions, approval, credentials, settings, schemas, listings },
+    )
+    .map(drop)
 }
 
 struct Pipeline {
-    ctx: Context,
+    views: Views,
     sessions: Optional<Sessions>,
     approval: Optional<Approval>,
     credentials: Optional<Credentials>,
@@ -65,23 +71,29 @@ struct Pipeline {
     listings: Listings,
 }
 
+impl Pipeline {
+    fn listing(&self, agent: Option<&Agent>) -> Result<Arc<[Declaration]>> {
+        self.listings.of(agent, &*self.views.of(agent)?)
+    }
+}
+
 impl ToolsService for Pipeline {
     fn list(&self, agent: Option<Agent>) -> Result<Vec<ToolSpec>> {
-        let listing = self.listings.of(agent.as_ref())?;
+        let listing = self.listing(agent.as_ref())?;
         let offered = listing.iter().filter(|tool| self.settings.mode.offers(&tool.spec.name, agent.as_ref()));
         Ok(offered.map(|tool| tool.spec.clone()).collect())
     }
 
     fn names(&self, agent: Option<Agent>) -> Result<Vec<String>> {
-        Ok(self.listings.of(agent.as_ref())?.iter().map(|tool| tool.spec.name.clone()).collect())
+        Ok(self.listing(agent.as_ref())?.iter().map(|tool| tool.spec.name.clone()).collect())
     }
 
     fn declarations(&self) -> Result<Vec<Declaration>> {
-        Ok(self.listings.of(None)?.to_vec())
+        Ok(self.listing(None)?.to_vec())
     }
 
     async fn discover(&self) -> Result<Vec<ToolSpec>> {
-        Agent::view(None, &self.ctx)?.parallel(&Discover { name: None }).await?;
+        self.views.of(None)?.events.parallel(&Discover { name: None }).await?;
         self.list(None)
     }
 

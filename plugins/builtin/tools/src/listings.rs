@@ -1,21 +1,19 @@
 //! Each agent's list of tools, kept until a tool or a restriction changes.
 
 use crate::catalogue::{Catalogue, Mode};
+use crate::view::View;
 use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::sync::Arc;
 use tenon_harness::prelude::*;
-use tenon_harness::tools::{Declaration, RUN_CODE, Restriction, ToolEntry, ToolsChanged};
+use tenon_harness::tools::{Declaration, RUN_CODE, ToolEntry, ToolsChanged};
 use tenon_sdk::futures_lite::future;
 
 /// The lists of agents that are long gone are forgotten when there are this many.
 const REMEMBERED: usize = 4096;
 
 pub struct Listings {
-    ctx: Context,
     mode: Mode,
-    tools: Registry<ToolEntry>,
-    restrictions: Registry<Restriction>,
     known: Mutex<Known>,
 }
 
@@ -29,29 +27,23 @@ struct Known {
 }
 
 impl Listings {
-    pub fn new(ctx: &Context, mode: Mode) -> Result<Self> {
-        Ok(Self {
-            ctx: ctx.clone(),
-            mode,
-            tools: ctx.registry()?,
-            restrictions: ctx.registry()?,
-            known: <_>::default(),
-        })
+    pub fn new(mode: Mode) -> Self {
+        Self { mode, known: Mutex::default() }
     }
 
-    pub fn of(&self, agent: Option<&Agent>) -> Result<Arc<[Declaration]>> {
+    pub fn of(&self, agent: Option<&Agent>, view: &View) -> Result<Arc<[Declaration]>> {
         let session = agent.map_or("", |agent| &agent.session);
         let remembered = {
             let known = self.known.lock();
             known.by_session.get(session).map(|listing| (listing.clone(), known.versions))
         };
         if let Some((listing, [tools, restrictions])) = remembered
-            && is_at(&self.tools, tools)
-            && is_at(&self.restrictions, restrictions)
+            && is_at(&view.tools, tools)
+            && is_at(&view.restrictions, restrictions)
         {
             return Ok(listing);
         }
-        let (listing, versions) = Catalogue::seen_from(&Agent::view(agent, &self.ctx)?, self.mode)?.list()?;
+        let (listing, versions) = Catalogue::seen_from(view, self.mode)?.list()?;
         ensure!(
             self.mode == Mode::Native || agent.is_none() || listing.iter().any(|tool| tool.spec.name == RUN_CODE),
             "the `mode` of `tools` needs the tool `{RUN_CODE}`; enable the row `code-mode`"
