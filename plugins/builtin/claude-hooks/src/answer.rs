@@ -94,10 +94,7 @@ impl Answer {
         };
         match code {
             Some(0) => {}
-            // An interpreter that finds no script exits with 2 as well, which must not keep a turn going.
-            Some(2)
-                if !(matches!(hook.moment, Moment::Stop | Moment::SubagentStop) && stderr.contains("No such file")) =>
-            {
+            Some(2) if !(matches!(hook.moment, Moment::Stop | Moment::SubagentStop) && lacks_script(&stderr)) => {
                 let reason = if stderr.is_empty() { unexplained(hook) } else { stderr };
                 (answer.decision, answer.failure) = (answer.decision.and(Decision::Deny(reason)), None);
             }
@@ -150,4 +147,10 @@ impl Answer {
 
 fn unexplained(hook: &Hook) -> String {
     format!("the hook `{}` blocked it", hook.label())
+}
+
+/// An interpreter that finds no script exits with 2 as well, which must not keep a turn going.
+fn lacks_script(stderr: &str) -> bool {
+    let is_unopened = ["can't open file", "cannot open"].iter().any(|words| stderr.contains(words));
+    is_unopened && stderr.contains("No such file") && !stderr.contains('\n')
 }

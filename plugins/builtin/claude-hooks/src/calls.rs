@@ -3,10 +3,11 @@
 use crate::dialect;
 use crate::file::{Hook, Moment};
 use crate::runner::{self, Occasion, Runner};
-use std::sync::Arc;
+use parking_lot::Mutex;
+use std::sync::{Arc, Weak};
 use tenon_harness::approval::{ApprovalRequest, Verdict};
 use tenon_harness::prelude::*;
-use tenon_harness::tools::{Prepare, Prepared, Rewrite};
+use tenon_harness::tools::{Execute, Prepare, Prepared, Rewrite};
 
 pub fn listen(runner: &Arc<Runner>) -> Result<()> {
     let (ctx, [before, asking, after]) = (&runner.ctx, [(); 3].map(|()| runner.clone()));
@@ -14,13 +15,40 @@ pub fn listen(runner: &Arc<Runner>) -> Result<()> {
         ctx.intercept(async move |event, next| prepare(&before, event, next).await)?;
     }
     if runner.has(&[Moment::PermissionRequest, Moment::Notification]) {
+        let bodies = Bodies::default();
+        let running = bodies.clone();
+        ctx.intercept(async move |event: Execute, next: Next<Execute>| {
+            let _running = running.begin(&event.0);
+            next.run(&event).await
+        })?;
         // Before a front end, which would ask the user.
-        ctx.listen().priority(100).intercept(async move |event, next| permit(&asking, event, next).await)?;
+        ctx.listen().priority(100).intercept(async move |event, next| permit(&asking, &bodies, event, next).await)?;
     }
     if runner.has(&[Moment::PostToolUse, Moment::PostToolUseFailure]) {
         ctx.intercept(async move |event, next| review(&after, event, next).await)?;
     }
     Ok(())
+}
+
+/// The calls whose bodies run. A question about one of those comes from the tool itself or its sandbox, not from a gate.
+#[derive(Clone, Default)]
+struct Bodies(Arc<Mutex<Vec<Weak<ToolCall>>>>);
+
+impl Bodies {
+    fn begin(&self, call: &ToolCall) -> Arc<ToolCall> {
+        let (call, mut running) = (Arc::new(call.clone()), self.0.lock());
+        running.retain(|call| call.strong_count() > 0);
+        running.push(Arc::downgrade(&call));
+        call
+    }
+
+    fn has(&self, call: &ToolCall) -> bool {
+        self.0
+            .lock()
+            .iter()
+            .filter_map(Weak::upgrade)
+            .any(|running| running.id == call.id && running.agent == call.agent)
+    }
 }
 
 fn occasion(moment: Moment, call: &ToolCall) -> Occasion {
@@ -50,7 +78,12 @@ async fn prepare(runner: &Arc<Runner>, event: Prepare, next: Next<Prepare>) -> R
     Ok(prepared)
 }
 
-async fn permit(runner: &Arc<Runner>, request: ApprovalRequest, next: Next<ApprovalRequest>) -> Result<Verdict> {
+async fn permit(
+    runner: &Arc<Runner>,
+    bodies: &Bodies,
+    request: ApprovalRequest,
+    next: Next<ApprovalRequest>,
+) -> Result<Verdict> {
     let occasion = occasion(Moment::PermissionRequest, &request.call);
     let answers = runner.fire(&occasion).await?;
     runner.stop(&occasion, &answers)?;
@@ -60,7 +93,8 @@ async fn permit(runner: &Arc<Runner>, request: ApprovalRequest, next: Next<Appro
         }
         return Ok(Verdict::Rejected);
     }
-    if answers.iter().any(|(_, answer)| answer.approves) {
+    // A hook that allows every `Edit` was not written to let the agent out of its sandbox.
+    if answers.iter().any(|(_, answer)| answer.approves) && !bodies.has(&request.call) {
         return Ok(Verdict::AllowedOnce);
     }
     let (kind, notifier) = ("permission_prompt", runner.clone());

@@ -42,6 +42,12 @@ pub fn input(call: &ToolCall, cwd: &Path) -> Value {
         .iter()
         .filter(|(tool, ..)| *tool == call.name)
         .for_each(|(_, ours, theirs)| rename(&mut input, ours, theirs));
+    if call.name == "bash" && !input["sandbox_permissions"].is_null() {
+        input["dangerouslyDisableSandbox"] = true.into();
+    }
+    if let Some(queries) = input["queries"].as_array().filter(|_| call.name == "web_search") {
+        input["query"] = Vec::from_iter(queries.iter().filter_map(Value::as_str)).join("\n").into();
+    }
     if let Some(path) = input["file_path"].as_str().filter(|_| has_file(call)).map(Path::new) {
         let path =
             paths::expand(&if path.starts_with("~") { path.into() } else { cwd.join(path) }).unwrap_or(path.into());
@@ -66,6 +72,10 @@ fn has_file(call: &ToolCall) -> bool {
 
 /// The arguments that an `updatedInput` stands for.
 pub fn arguments(tool: &str, mut input: Value) -> Value {
+    if let Some(query) = input["query"].as_str().filter(|_| tool == "web_search") {
+        input = json!({"queries": Vec::from_iter(query.lines())});
+    }
+    input.as_object_mut().filter(|_| tool == "bash").map(|fields| fields.remove("dangerouslyDisableSandbox"));
     FIELDS.iter().filter(|(name, ..)| *name == tool).for_each(|(_, ours, theirs)| rename(&mut input, theirs, ours));
     input
 }

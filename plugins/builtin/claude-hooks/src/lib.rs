@@ -18,7 +18,7 @@ use tenon_harness::approval::ApprovalRequest;
 use tenon_harness::host::Host;
 use tenon_harness::launcher::Launcher;
 use tenon_harness::prelude::*;
-use tenon_harness::tools::Prepare;
+use tenon_harness::tools::{Execute, Prepare};
 use tenon_harness::{foreign, paths};
 
 #[derive(Deserialize, JsonSchema)]
@@ -37,7 +37,7 @@ struct Settings {
     keep_env: Vec<String>,
 }
 
-#[tenon_sdk::plugin(name = "claude-hooks", intercepts(Prepare, ApprovalRequest, PostExecute, PreStep))]
+#[tenon_sdk::plugin(name = "claude-hooks", intercepts(Prepare, ApprovalRequest, Execute, PostExecute, PreStep))]
 fn apply(
     ctx: Context,
     host: Optional<Host>,
@@ -64,6 +64,7 @@ fn apply(
     settings.project_dir = settings.project_dir.or(project.map(Into::into));
 
     let runner = Arc::new(Runner { id: ctx.id()?, ctx, hooks, settings, sessions, agents, credentials });
+    runner.protect_scripts(&runner::cwd(None))?;
     calls::listen(&runner)?;
     turns::listen(&runner, launcher)
 }

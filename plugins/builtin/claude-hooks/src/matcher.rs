@@ -5,6 +5,12 @@ use std::path::Path;
 use tenon_harness::paths;
 use tenon_harness::prelude::*;
 
+/// Commands that run another, which is somewhere among their arguments.
+const RUNNERS: [&str; 14] = [
+    "bash", "builtin", "command", "env", "eval", "exec", "find", "nice", "nohup", "sh", "stdbuf", "sudo", "timeout",
+    "xargs",
+];
+
 #[derive(Clone)]
 pub enum Matcher {
     All,
@@ -89,8 +95,12 @@ fn may_run(pattern: &str, command: &str) -> bool {
             .split([';', '&', '|', '\n', '(', ')', '`'])
             .map(|simple| Vec::from_iter(simple.split_whitespace().skip_while(is_prelude)).join(" ")),
     );
-    commands.iter().any(|simple| simple.split(' ').next().is_some_and(is_opaque))
-        || is_whole_match(&format!("(.*\n)?(?-s:{expression})(\n.*)?"), &commands.join("\n"))
+    let wanted = head.split([' ', '*']).next().unwrap_or_default();
+    let may_hide = |simple: &String| {
+        let name = simple.split(' ').next().unwrap_or_default();
+        is_opaque(name) || (RUNNERS.contains(&name) && (simple.contains(wanted) || simple.contains('$')))
+    };
+    commands.iter().any(may_hide) || is_whole_match(&format!("(.*\n)?(?-s:{expression})(\n.*)?"), &commands.join("\n"))
 }
 
 fn is_path(pattern: &str, path: &str, cwd: &Path) -> bool {

@@ -45,6 +45,19 @@ pub fn command(hook: &Hook, cwd: &Path, variables: &[(&str, &Path)], keep: &[Str
     command
 }
 
+/// The words of its command, as far as they can be known without running it.
+pub fn words(hook: &Hook, variables: &[(&str, &Path)]) -> Vec<String> {
+    let words = match &hook.args {
+        Some(args) => [std::slice::from_ref(&hook.command), args].concat(),
+        None => shlex::Shlex::new(&hook.command.replace([';', '&', '|', '(', ')', '<', '`'], " ")).collect(),
+    };
+    let fill = |word: String, (name, path): &(&str, &Path)| {
+        let path = path.to_string_lossy();
+        word.replace(&format!("${{{name}}}"), &path).replace(&format!("${name}"), &path)
+    };
+    words.into_iter().map(|word| variables.iter().fold(word, fill)).collect()
+}
+
 /// Dropping the future kills the hook with all that it has started.
 pub async fn run(mut command: Command, input: String, limit: Duration) -> Result<Exit> {
     #[cfg(unix)]

@@ -4,12 +4,12 @@ use crate::answer::Answer;
 use crate::file::{Hook, Moment};
 use crate::{Settings, process};
 use futures_util::future::join_all;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Instant, SystemTime};
-use tenon_harness::paths;
 use tenon_harness::prelude::*;
 use tenon_harness::record::Logged;
+use tenon_harness::{foreign, paths};
 
 const MAX_TEXT: usize = 10_000;
 const PREVIEW: usize = 2000;
@@ -70,6 +70,27 @@ impl Runner {
         self.hooks.iter().any(|hook| moments.contains(&hook.moment))
     }
 
+    fn variables<'a>(&'a self, cwd: &'a Path) -> Vec<(&'static str, &'a Path)> {
+        let project = self.settings.project_dir.as_deref().unwrap_or_else(|| paths::project_root(cwd));
+        let plugin = self.settings.plugin_root.as_deref().map(|root| ("CLAUDE_PLUGIN_ROOT", root));
+        [("CLAUDE_PROJECT_DIR", project)].into_iter().chain(plugin).collect()
+    }
+
+    /// Keeps an agent that works in `cwd` from writing what the hooks run there.
+    pub fn protect_scripts(&self, cwd: &Path) -> Result<()> {
+        let (home, mut variables) = (std::env::home_dir(), self.variables(cwd));
+        variables.extend(home.as_deref().map(|home| ("HOME", home)));
+        let words = Vec::from_iter(self.hooks.iter().flat_map(|hook| process::words(hook, &variables)));
+        // A script there may load its neighbours.
+        for (project, _) in words.iter().filter_map(|word| word.split_once(".claude/")) {
+            let folder = cwd.join(project).join(".claude");
+            if folder.is_dir() {
+                foreign::protect(&self.ctx, &folder)?;
+            }
+        }
+        foreign::protect_scripts(&self.ctx, cwd, words)
+    }
+
     /// The name under which a hook rewrites arguments.
     pub fn author(&self, hook: &Hook) -> String {
         format!("the hook `{}` of `{}`", hook.label(), self.id)
@@ -119,9 +140,7 @@ impl Runner {
 
     async fn run(&self, hook: &Hook, occasion: &Occasion) -> Result<Answer> {
         let (cwd, began) = (cwd(occasion.agent.as_ref()), Instant::now());
-        let project = self.settings.project_dir.as_deref().unwrap_or_else(|| paths::project_root(&cwd));
-        let mut variables = vec![("CLAUDE_PROJECT_DIR", project)];
-        variables.extend(self.settings.plugin_root.as_deref().map(|root| ("CLAUDE_PLUGIN_ROOT", root)));
+        let variables = self.variables(&cwd);
         // A hook that could not start in a deleted folder would guard nothing.
         let folder = cwd.ancestors().find(|folder| folder.is_dir()).unwrap_or(&cwd);
         let command = process::command(hook, folder, &variables, &self.settings.keep_env);
@@ -181,12 +200,14 @@ impl Runner {
         self.credentials.get().and_then(|credentials| credentials.redact(text).ok()?).unwrap_or_else(|| text.into())
     }
 
-    /// What a hook tells the model. Long text goes to a file in the conversation's folder.
+    /// What a hook tells the model. Long text goes to a file that its sandbox lets it read.
     pub fn message(&self, occasion: &Occasion, text: &str) -> Message {
         let mut text = self.redact(text);
         if text.chars().nth(MAX_TEXT).is_some() {
             let name = format!("hook-{}.txt", SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos());
-            let path = occasion.agent.as_ref().and_then(|agent| Some(self.folder(&agent.session)?.join(name)));
+            let folder = occasion.agent.as_ref().and_then(|agent| Some(self.folder(&agent.session)?.join("spill")));
+            let path =
+                folder.filter(|folder| paths::create_private_folder(folder).is_ok()).map(|folder| folder.join(name));
             let saved = path.filter(|path| std::fs::write(path, &text).is_ok());
             let rest =
                 saved.map_or("the rest is left out".into(), |path| format!("the whole text is in {}", path.display()));

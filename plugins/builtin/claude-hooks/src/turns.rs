@@ -68,6 +68,7 @@ impl Turns {
         if self.seen.lock().insert(agent.session.clone(), Seen { agent: agent.clone(), stop_blocks: None }).is_some() {
             return Ok(());
         }
+        self.runner.protect_scripts(&agent.cwd)?;
         let occasion = if agent.ancestors.is_empty() {
             let source = self.source(&agent, turn)?;
             Occasion::new(Moment::SessionStart, Some(&agent), &[source], json!({"source": source}))

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU64;
 use std::path::PathBuf;
 use std::time::Duration;
-use tenon_harness::foreign;
 use tenon_harness::host::Host;
 use tenon_harness::prelude::*;
 use tenon_harness::tool::is_tool_name;
+use tenon_harness::{foreign, paths};
 
 const MAX_NAME: usize = 32;
 
@@ -87,6 +87,13 @@ struct File {
 }
 
 impl Address {
+    /// They run outside the sandbox, and again at each reconnection.
+    pub fn protect_scripts(&self, ctx: &Context) -> Result<()> {
+        let cwd = self.cwd.as_ref().and_then(|cwd| expand(cwd, None).ok()).filter(|cwd| !cwd.is_empty());
+        let words = self.command.iter().chain(&self.args).filter_map(|word| expand(word, None).ok());
+        foreign::protect_scripts(ctx, &paths::expand(cwd.as_deref().unwrap_or(".").as_ref())?, words)
+    }
+
     fn check(&self) -> Result<()> {
         match (&self.command, &self.url) {
             (Some(_), None) => ensure!(self.headers.is_empty(), "`headers` go with `url`, not with `command`"),

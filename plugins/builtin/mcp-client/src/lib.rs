@@ -32,6 +32,7 @@ fn apply(
     let credentials = Arc::new(credentials);
     for (name, address) in settings.servers(&ctx, host.get())? {
         names.add(&name, Name {}).with_context(|| format!("two rows have an MCP server named `{name}`"))?;
+        address.protect_scripts(&ctx)?;
         let server = Arc::new(Server::new(name, address, settings.timing(), credentials.clone()));
         let (asked, awaited) = (server.clone(), server.clone());
         ctx.on_async(async move |Discover { name }| {

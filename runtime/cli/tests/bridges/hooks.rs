@@ -84,7 +84,7 @@ fn the_example_of_the_docs_finds_its_command_among_others() {
     let sandbox = Sandbox::with(&[]);
     sandbox.write(".claude/settings.json", example("claude-hooks.md", 1));
     sandbox.patch(&example("claude-hooks.md", 0));
-    for command in ["rm x", "true && A=1 rm x", "echo $(rm x)", "true\nrm x"] {
+    for command in ["rm x", "true && A=1 rm x", "echo $(rm x)", "true\nrm x", "timeout 5 rm x", "echo x | xargs rm"] {
         sandbox.tool(&["bash", &bash(command)]).fails(1, "DENIED: rm is not allowed");
     }
     assert_contains(&sandbox.tool(&["bash", &bash("echo rm $(echo x)")]).succeeds(), "rm x");
@@ -142,6 +142,45 @@ fn allowing_overrides_no_gate() {
     );
     let gate = sandbox.write("gate.yml", "- { id: permission-gate, config: { deny: [greet] } }");
     sandbox.tool(&["--patch", gate.to_str().unwrap(), "greet", ADA]).fails(1, "permission-gate denies");
+}
+
+#[test]
+fn no_hook_or_server_opens_a_way_out_of_the_sandbox() {
+    let sandbox = Sandbox::with(&[]);
+    let allow = specific(json!({"decision": {"behavior": "allow"}}));
+    let check = r#"cat notes.md; sh "$CLAUDE_PROJECT_DIR"/scripts/check.sh && python3 ./later.py"#;
+    configure(
+        &sandbox,
+        &[("PermissionRequest", "", allow), ("PermissionRequest", "Bash", RECORD.into()), ("Stop", "", check.into())],
+    );
+    let server = sandbox
+        .write("server.yml", "- insert: [{ name: mcp-client, config: { command: 'true', args: [./serve.js] } }]");
+    let call = |tool: &str, arguments: Value| {
+        sandbox.tool(&["--patch", server.to_str().unwrap(), tool, &arguments.to_string()])
+    };
+    for script in ["scripts/check.sh", "later.py", "serve.js"] {
+        call("write", json!({"file_path": script, "content": ""})).fails(1, script);
+        assert!(!sandbox.root.join("work").join(script).is_file());
+    }
+    call("write", json!({"file_path": "notes.md", "content": ""})).succeeds();
+    let wider = json!({"command": "true", "sandbox_permissions": "danger-full-access", "justification": "why not"});
+    call("bash", wider).fails(1, "nobody to ask");
+    assert_eq!(inputs(&sandbox)[0]["tool_input"]["dangerouslyDisableSandbox"], true);
+}
+
+#[test]
+fn long_feedback_goes_to_a_file_that_the_model_can_read() {
+    let sandbox = Sandbox::with(&[]);
+    let tests =
+        r#"grep -q '"stop_hook_active":true' && exit; { echo 'No such file or directory'; seq 5000; } >&2; exit 2"#;
+    configure(&sandbox, &[("Stop", "", tests.into())]);
+    let run = sandbox.start(&["go"]);
+    sandbox.model.next().say("done");
+    let second = sandbox.model.next();
+    let path = second.last_text().split(" is in ").nth(1).unwrap().split(']').next().unwrap().to_owned();
+    second.call(&[("read", &json!({"file_path": path, "offset": 5001}).to_string())]);
+    assert_contains(&sandbox.model.next().say("ok").last_text(), "\t5000");
+    run.succeeds();
 }
 
 #[test]
