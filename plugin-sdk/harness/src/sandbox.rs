@@ -150,10 +150,15 @@ impl Policy {
         let named = if path.starts_with("~") { crate::paths::expand(path)? } else { self.cwd.join(path) };
         let place = resolve(&self.in_temp(&named).unwrap_or(named));
         let place = place.with_context(|| format!("cannot find {}", path.display()))?;
-        if self.access(&place) >= wanted {
+        // Rules name only the repositories near the top of the workspace.
+        let is_in_git = wanted == Access::Write
+            && self.mode != Mode::DangerFullAccess
+            && place.iter().any(|name| name.eq_ignore_ascii_case(".git"));
+        if self.access(&place) >= wanted && !is_in_git {
             return Ok(place);
         }
         let reason = match self.rule(&place) {
+            _ if is_in_git => "git runs commands from there, outside the sandbox",
             Some(rule) if rule.access == Access::None || self.mode != Mode::ReadOnly => &rule.reason,
             _ if self.mode == Mode::ReadOnly => "nothing can be written in this mode",
             _ => "it is outside the workspace",

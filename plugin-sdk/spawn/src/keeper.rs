@@ -43,12 +43,14 @@ impl Lifeline {
         unsafe { libc::send(self.0.as_raw_fd(), b"!".as_ptr().cast(), 1, libc::MSG_NOSIGNAL) };
     }
 
-    pub fn wait(self, mut keeper: Child) -> io::Result<ExitStatus> {
-        let (own_status, mut status) = (keeper.wait(), [0; size_of::<c_int>()]);
-        self.0.set_nonblocking(true)?;
-        (&*self.0)
-            .read_exact(&mut status)
-            .map_or(own_status, |()| Ok(ExitStatus::from_raw(c_int::from_ne_bytes(status))))
+    /// The status is reported before the keeper is gone, since freeing its copy of the host takes a while.
+    pub fn wait(self, mut keeper: Child, report: impl FnOnce(io::Result<ExitStatus>)) {
+        let mut status = [0; size_of::<c_int>()];
+        if (&*self.0).read_exact(&mut status).is_err() {
+            return report(keeper.wait());
+        }
+        report(Ok(ExitStatus::from_raw(c_int::from_ne_bytes(status))));
+        let _ = keeper.wait();
     }
 }
 

@@ -77,7 +77,8 @@ impl Process {
         let (sender, status) = watch::channel(None);
         let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
         let process = Self { stdin, stdout, stderr, lifeline: lifeline.clone(), status };
-        thread::Builder::new().name("tenon-wait".into()).spawn(move || sender.send(lifeline.wait(child).ok()))?;
+        let wait = move || lifeline.wait(child, |status| _ = sender.send(status.ok()));
+        thread::Builder::new().name("tenon-wait".into()).spawn(wait)?;
         Ok(process)
     }
 

@@ -29,9 +29,9 @@ impl Lifeline {
         self.cut();
     }
 
-    pub fn wait(self, mut child: Child) -> io::Result<ExitStatus> {
+    pub fn wait(self, mut child: Child, report: impl FnOnce(io::Result<ExitStatus>)) {
         let status = child.wait();
         self.0.lock().unwrap_or_else(PoisonError::into_inner).take();
-        status
+        report(status);
     }
 }

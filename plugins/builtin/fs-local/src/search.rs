@@ -39,7 +39,9 @@ pub fn grep(policy: &Policy, search: &FileSearch, cancel: &Cancel) -> Result<Mat
     let matcher = matcher.context("the pattern is no valid regular expression")?;
     let (tree, first) = (Tree::open(policy, search, search.include.as_deref())?, Least::new(search.limit));
     let mut searchers = SearcherBuilder::new();
-    searchers.line_terminator(LineTerminator::crlf()).binary_detection(BinaryDetection::quit(0));
+    // A file that is asked for by name is searched whatever it holds.
+    let binary = if tree.root.is_file() { BinaryDetection::none() } else { BinaryDetection::quit(0) };
+    searchers.line_terminator(LineTerminator::crlf()).binary_detection(binary);
     searchers.heap_limit(Some(MAX_LINE_BYTES));
     let unreadable = tree.walk(true, cancel, || {
         let (mut searcher, matcher, first) = (searchers.build(), matcher.clone(), &first);

@@ -125,7 +125,9 @@ impl SandboxService for Service {
             let why = why.context("`sandbox_permissions` needs a `justification`")?;
             // The reason is what a grant for the conversation covers, so it names what is done.
             let subject = ["command", "file_path"].iter().find_map(|name| call.arguments.get(name));
-            let reason = format!("{} asks for {wider}: {why}", subject.unwrap_or(&call.arguments));
+            let workdir = call.arguments.get("workdir").filter(|folder| !folder.is_null());
+            let place = workdir.map(|folder| format!(" in {folder}")).unwrap_or_default();
+            let reason = format!("{}{place} asks for {wider}: {why}", subject.unwrap_or(&call.arguments));
             self.approve(call.clone(), reason).await?;
             mode = wider;
         }

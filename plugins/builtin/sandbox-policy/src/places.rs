@@ -4,8 +4,10 @@ use crate::draft::Draft;
 use crate::links::HardLinks;
 use crate::{Settings, git, sources};
 use std::env;
+use std::fs::{self, DirEntry};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 use tenon_harness::paths;
 use tenon_harness::prelude::*;
 use tenon_harness::sandbox::{Access, Mode, Policy, TEMP, resolve};
@@ -57,6 +59,7 @@ const USERS_STARTUP: &[&str] = &[
     "Library/LaunchAgents",
     "bin",
 ];
+const SPILL_LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// The folders of one caller.
 pub struct Folders {
@@ -73,7 +76,13 @@ impl Folders {
         let (home, cwd, mut hasher) = (paths::home()?, env::current_dir()?, DefaultHasher::new());
         cwd.hash(&mut hasher);
         let temp = home.join(format!("tmp/{:016x}", hasher.finish()));
-        Ok(Self { workspace: cwd.clone(), cwd, temp, spill: home.join("spill"), logs: None })
+        let spill = home.join("spill");
+        // No conversation's end deletes these.
+        let age = |file: &DirEntry| file.metadata().ok()?.modified().ok()?.elapsed().ok();
+        for file in sources::entries(&spill).filter(|file| age(file).is_some_and(|age| age > SPILL_LIFETIME)) {
+            let _ = fs::remove_file(file.path());
+        }
+        Ok(Self { workspace: cwd.clone(), cwd, temp, spill, logs: None })
     }
 }
 
@@ -118,6 +127,11 @@ impl Planner {
         sources::protect(draft, sources)?;
         git::protect(draft, workspace, self.settings.write_git)?;
         if let Some(user) = env::home_dir().and_then(|user| resolve(&user).ok()) {
+            if draft.policy.access(&user) == Access::Write {
+                let loophole =
+                    "your home folder can be written, so a command could create start-up files or keys there";
+                draft.note_loophole(format!("{loophole}; start in a project's folder"));
+            }
             for path in USERS_STARTUP.iter().map(|name| user.join(name)) {
                 if draft.policy.access(&path) == Access::Write && !workspace.starts_with(&path) {
                     draft.limit(&path, Access::Read, "programs outside the sandbox run what is there")?;

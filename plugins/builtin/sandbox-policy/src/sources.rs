@@ -29,7 +29,7 @@ pub fn protect(draft: &mut Draft, named: &[PathBuf]) -> Result<()> {
     crates.try_for_each(|folder| protect_above_crate(draft, &folder.canonicalize()?))
 }
 
-fn entries(folder: &Path) -> impl Iterator<Item = DirEntry> + use<> {
+pub fn entries(folder: &Path) -> impl Iterator<Item = DirEntry> + use<> {
     fs::read_dir(folder).into_iter().flatten().flatten()
 }
 

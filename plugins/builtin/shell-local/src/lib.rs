@@ -86,15 +86,17 @@ impl Local {
         };
         launch.command.args(["-c", "--", &script]).current_dir(&folder);
         launch.command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        self.set_environment(&mut launch.command)?;
+        self.set_environment(&mut launch.command, policy.network || policy.mode == Mode::DangerFullAccess)?;
         Running::start(launch, timeout_ms)
     }
 
-    fn set_environment(&self, command: &mut Command) -> Result<()> {
+    fn set_environment(&self, command: &mut Command, has_network: bool) -> Result<()> {
         let credentials = self.credentials.get();
         for (name, value) in env::vars_os() {
             if self.settings.pass_env.iter().any(|passed| name == passed.as_str()) {
                 command.env(name, value);
+            } else if has_password(&value.to_string_lossy()) && !(has_network && is_proxy(&name.to_string_lossy())) {
+                command.env_remove(name);
             } else if let Some(credentials) = credentials
                 && credentials.redact(&value.to_string_lossy())?.is_some()
             {
@@ -111,6 +113,16 @@ impl Local {
         command.envs(UNATTENDED);
         Ok(())
     }
+}
+
+/// Whether `text` has a URL of the form `scheme://user:password@host`.
+fn has_password(text: &str) -> bool {
+    let mut authorities = text.split("://").skip(1).filter_map(|rest| rest.split(['/', ' ']).next());
+    authorities.any(|authority| authority.rsplit_once('@').is_some_and(|(user, _)| user.contains(':')))
+}
+
+fn is_proxy(name: &str) -> bool {
+    name.to_ascii_lowercase().ends_with("_proxy")
 }
 
 struct Service(Arc<Local>);

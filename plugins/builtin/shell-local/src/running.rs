@@ -84,23 +84,31 @@ impl Running {
                 Step::Printed(event)
             };
             match future::or(async { Step::Exited(exited.await) }, future::or(tick, printed)).await {
-                Step::Tick => self.tick()?,
+                Step::Tick => {
+                    if let Some(notice) = self.tick() {
+                        return Ok(ShellEvent::Stderr(notice));
+                    }
+                }
                 Step::Exited(status) => self.status = Some(status?),
                 Step::Printed(event) => return Ok(event),
             }
         }
     }
 
-    fn tick(&mut self) -> Result<()> {
+    /// Stops the command if it has to, and gives a notice unless that is for its time.
+    fn tick(&mut self) -> Option<String> {
         let now = Instant::now();
         self.next_tick = now + TICK;
         if self.deadline.is_some_and(|deadline| now >= deadline) {
             self.timed_out = true;
             self.process.stop();
         }
-        let Some(replaced) = self.guarded.iter().find(|guarded| guarded.is_replaced()) else { return Ok(()) };
+        let replaced = self.guarded.iter().find(|guarded| guarded.is_replaced())?.path.display().to_string();
         self.process.kill();
-        bail!("the command was killed: {} was replaced, which ended its protection", replaced.path.display())
+        self.guarded.clear();
+        Some(format!(
+            "\n[killed, since {replaced} was replaced from outside and so lost its protection; run it again]\n"
+        ))
     }
 
     /// The next output, or nothing once both pipes have ended.

@@ -7,6 +7,8 @@ use tenon_harness::prelude::*;
 use tenon_harness::sandbox::Escalation;
 use tenon_harness::tools::Diff;
 
+const REDACTED: &str = "[redacted]";
+
 /// Create a file and its folders, or replace all of a file that you have read. Its line endings are kept.
 #[derive(Deserialize, JsonSchema)]
 struct Write {
@@ -87,6 +89,13 @@ async fn change(
     old.as_ref().map(|old| files.expect_seen(call, path, &old.version)).transpose()?;
     let (old, over) = old.map(|Text { text, version }| (text, version.content)).unzip();
     let (new, done) = rewrite(old.as_deref()).with_context(|| format!("cannot change {}", path.display()))?;
+    // The model was shown a marker in place of each known key, and must not write that back over the key.
+    if let (Some(old), Some(credentials)) = (&old, files.credentials.get())
+        && new.matches(REDACTED).count() > old.matches(REDACTED).count()
+        && credentials.redact(old)?.is_some()
+    {
+        bail!("{} holds a key that you were shown as {REDACTED}; `edit` the text around it", path.display());
+    }
     let diffs = text::diffs(path, old.as_deref(), &new);
     files.note(call, files.fs.write(policy, path.into(), new, over).await?);
     Ok(Changed { summary: title(&done, path), diffs })

@@ -16,8 +16,15 @@ use tenon_harness::session::Deleted;
 type Seen = HashMap<String, HashMap<PathBuf, String>>;
 
 #[tenon_sdk::plugin(name = "tool-fs")]
-fn apply(ctx: Context, tools: Tools, fs: Fs, sandbox: Sandbox, seen: State<Seen>) -> Result<()> {
-    let files = Files { fs, sandbox, seen: seen.clone() };
+fn apply(
+    ctx: Context,
+    tools: Tools,
+    fs: Fs,
+    sandbox: Sandbox,
+    credentials: Optional<Credentials>,
+    seen: State<Seen>,
+) -> Result<()> {
+    let files = Files { fs, sandbox, credentials, seen: seen.clone() };
     read::register(&tools, files.clone())?;
     change::register(&tools, files.clone())?;
     search::register(&tools, files)?;
@@ -32,6 +39,7 @@ fn apply(ctx: Context, tools: Tools, fs: Fs, sandbox: Sandbox, seen: State<Seen>
 struct Files {
     fs: Fs,
     sandbox: Sandbox,
+    credentials: Optional<Credentials>,
     seen: State<Seen>,
 }
 

@@ -23,6 +23,11 @@ fn an_approval_widens_one_call() {
         assert_contains(&turn.bash("echo x >> ../outside"), "Read-only file system");
     }
     assert_eq!(turn.call("bash", escalated("echo x >> ../outside")), "(no output)");
+    let mut elsewhere = escalated("echo x >> ../outside");
+    elsewhere["workdir"] = "../home".into();
+    turn.begin("bash", elsewhere);
+    assert_contains(&turn.question(), r#" in "../home" asks"#);
+    turn.decide("rejected");
     turn.begin("bash", escalated("rm ../outside"));
     turn.question();
     turn.decide("rejected");

@@ -104,6 +104,11 @@ fn nothing_is_overwritten_unseen() {
     assert_contains(&turn.edit("latin", "fine", "good"), "line 2 has bytes that are not UTF-8");
     assert_contains(&turn.write("latin", "good\ncaf\u{fffd}"), "not UTF-8");
     assert_eq!(fs::read(rig.path("latin")).unwrap(), b"fine\ncaf\xe9");
+    rig.write("config", format!("key: {KEY}"));
+    assert_eq!(turn.read("config"), "1\tkey: [redacted]");
+    assert_contains(&turn.write("config", "name: [redacted]"), "holds a key");
+    turn.edit("config", "key:", "name:");
+    assert_eq!(rig.read("config"), format!("name: {KEY}"));
     turn.read("locked");
     assert_contains(&turn.write("locked", "y"), "marked read-only");
     turn.end();

@@ -151,12 +151,30 @@ fn what_git_would_run_cannot_be_written() {
 }
 
 #[test]
+fn nor_can_nested_repositories_or_what_their_hooks_lead_to() {
+    needs_bubblewrap!();
+    let rig = Rig::new();
+    ["one/scripts/check", "group/two/.husky/pre-commit"].iter().for_each(|file| rig.write(file, ""));
+    rig.sh("git init -q one; git init -q group/two; git -C group/two config core.hooksPath .husky/_; mkdir -p one/.git/hooks");
+    rig.link("one/.git/hooks/pre-commit", "../../scripts/check");
+    let mut turn = rig.turn();
+    assert_eq!(turn.bash("touch one/scripts/other group/two/file"), "(no output)");
+    for file in ["one/.git/config", "group/two/.git/config", "one/scripts/check", "group/two/.husky/pre-commit"] {
+        cannot_write(&mut turn, &rig, file);
+    }
+    assert_contains(&turn.write("far/down/below/.git/config", ""), "git runs commands from there");
+    turn.end();
+}
+
+#[test]
 fn the_users_start_up_files_cannot_be_written_from_their_home_folder() {
     needs_bubblewrap!();
-    let rig = Rig::at("/var/tmp", "work/.tenon");
+    let rig = Rig::at("/var/tmp", "work/.tenon").with_user();
     [".bashrc", ".config/autostart/old", ".ssh/id"].iter().for_each(|file| rig.write(file, ""));
     let mut turn = rig.turn_with(|command| _ = command.env("HOME", rig.path("")).env_remove("TENON_HOME"));
-    assert_eq!(turn.bash("touch notes"), "(no output)");
+    turn.begin("bash", json!({"command": "touch notes"}));
+    assert_contains(&turn.question(), "could create start-up files");
+    assert_eq!(turn.decide("allowed-for-session"), "(no output)");
     for file in [".bashrc", ".config/autostart/new", ".ssh/authorized_keys", ".tenon/cordis.patch.yml"] {
         cannot_write(&mut turn, &rig, file);
     }

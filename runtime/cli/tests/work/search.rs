@@ -46,6 +46,7 @@ fn grep_gives_the_first_lines_by_path() {
     );
     assert_eq!(grep(json!({"pattern": "needle", "include": "*.yml"})), ".ci/d.yml:2:needle");
     assert_eq!(grep(json!({"pattern": "needle", "path": "built/c.rs"})), "built/c.rs:2:needle");
+    assert_contains(&grep(json!({"pattern": "needle", "path": "binary"})), "binary:1:needle");
     let many = grep(json!({"pattern": "hit$"}));
     assert!(many.starts_with("many/01:1:hit\n") && many.contains("many/25:10:hit\n[there are more than these 250"));
     let long = grep(json!({"pattern": "pin"}));
