@@ -91,14 +91,16 @@ impl Driver<'_> {
         let serving = || [Alpha, River, Beta, Tide, Gamma].map(|name| rig.ask(name, [Who]).unwrap_or_default());
         let is_wanted = || serving()[..] == labels[..5] && rig.entries() == [format!("gate={}", labels[5])];
         wait_until("the good builds", || is_wanted() && rig.runtime.status().problems.is_empty());
+        wait_until("the plain config", || rig.runtime.status().plugins.iter().all(|plugin| plugin.config.is_null()));
         assert_eq!(rig.ask(Alpha, [Word]).unwrap(), "plain");
         // All but `far`.
         wait_until("the old builds to be unmapped", || rig.mapped() == ROLES.len() - 1);
         wait_until("the old builds to be disposed", || {
             self.tally();
-            self.running.keys().all(|label| labels.contains(label))
+            // An edit of the config may have restarted a wanted build.
+            self.running.len() == ROLES.len() - 1
+                && self.running.iter().all(|(label, instances)| labels.contains(label) && *instances == 1)
         });
-        assert!(self.running.len() == ROLES.len() - 1 && self.running.values().all(|count| *count == 1));
         rig.close("hang");
     }
 
