@@ -42,8 +42,8 @@ impl Endpoint {
         // Hosts in different containers can share a home and a process id.
         let path = folder.join(format!("{pid}-{:08x}.json", getrandom::u32().unwrap_or_default()));
         let publish = || -> Result<_> {
-            let publishing = publishers_lock(&folder)?;
-            publishing.lock_shared()?;
+            // Hosts share this lock while they have a socket or a temporary file but no record yet.
+            let _publishing = File::open(&folder).and_then(|lock| lock.lock_shared().map(|()| lock));
             let (listener, address) = transport::listen(&socket_of(&path))?;
             let record = Record { version: VERSION, pid, profile: profile.name.clone(), address, path: path.clone() };
             let mut file = tempfile::NamedTempFile::new_in(&folder)?;
@@ -84,14 +84,9 @@ pub fn hosts(home: &Home) -> Result<Vec<Record>> {
     Ok(records)
 }
 
-/// Hosts share it while they have a socket or a temporary file but no record yet.
-fn publishers_lock(folder: &Path) -> io::Result<File> {
-    File::options().write(true).create(true).truncate(false).open(folder.join("lock"))
-}
-
-/// Removes what a host has left that was killed before it had a record.
+/// Removes what a host has left that was killed before it had a record. It does nothing where folders cannot be locked.
 fn sweep(folder: &Path) {
-    let Some(_alone) = publishers_lock(folder).ok().filter(|lock| lock.try_lock().is_ok()) else { return };
+    let Some(_alone) = File::open(folder).ok().filter(|lock| lock.try_lock().is_ok()) else { return };
     for path in home::entries(folder) {
         let is_temporary = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".tmp"));
         if is_temporary || (socket_of(&path) == path && !path.with_extension("json").exists()) {
