@@ -44,7 +44,7 @@ impl<T> State<T> {
 fn read<T: Default + DeserializeOwned>(inputs: &Inputs) -> Result<T, Problem> {
     let Some(Blob(bytes)) = &inputs.state else { return Ok(T::default()) };
     codec::read(bytes).map_err(|cause| Problem {
-        message: format!("it cannot read the last build's state: {cause}"),
+        message: format!("it cannot read the last build's state: {cause}; give a new field `#[serde(default)]`, or restart to discard the state"),
         path: Vec::new(),
         unknown: false,
         state: true,

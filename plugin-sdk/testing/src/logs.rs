@@ -23,7 +23,7 @@ impl Write for Collector {
 pub fn start() {
     static INSTALL: Once = Once::new();
     INSTALL.call_once(|| {
-        let subscriber = tracing_subscriber::fmt().without_time().with_writer(|| Collector).finish();
+        let subscriber = tracing_subscriber::fmt().with_ansi(false).without_time().with_writer(|| Collector).finish();
         let _ = tracing::subscriber::set_global_default(subscriber);
     });
     TEXT.lock().clear();

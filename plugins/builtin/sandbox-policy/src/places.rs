@@ -104,6 +104,10 @@ impl Planner {
         if mode != Mode::DangerFullAccess {
             let workspace = resolve(&folders.workspace)?;
             self.open(&mut draft, &workspace)?;
+            // Commands can run `tenon`, also one that was unpacked in the temporary folder.
+            if let Some(program) = env::current_exe().ok().filter(|program| program.starts_with(TEMP)) {
+                draft.grant(&program, Access::Read)?;
+            }
             self.protect(&mut draft, &workspace, sources)?;
             self.hide(&mut draft, &workspace, folders.logs.as_deref())?;
             draft.close_links(&self.hard_links);

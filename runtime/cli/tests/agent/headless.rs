@@ -183,3 +183,13 @@ fn the_docs_show_a_real_tool_and_a_log_that_opens() {
     assert!(request.head.starts_with("POST /v1/chat/completions ") && !request.head.contains("authorization"));
     run.succeeds();
 }
+
+#[test]
+fn the_scripted_model_of_the_manual_calls_a_tool() {
+    let page = std::fs::read_to_string(tenon_tests::checkout().join("docs/agent.md")).unwrap();
+    let script = page.split_once("# script.yml\n").unwrap().1.split_once("```").unwrap().0;
+    let sandbox = Sandbox::with(&["greet-tool"]);
+    sandbox.write("work/script.yml", script);
+    assert_eq!(sandbox.start(&["--patch", "script.yml", "go"]).succeeds(), "I have greeted Ada.\n");
+    assert_eq!(sandbox.logged("tool/result")[0]["text"], "Hello, Ada!");
+}
