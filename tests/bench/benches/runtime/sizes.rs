@@ -54,7 +54,7 @@ fn order_of(length: usize) -> Order {
 pub fn arguments(table: &Table, work: &Work, how: &str) -> Result<()> {
     for (size, length) in SIZES {
         let (order, calls) = (order_of(length), ((32 << 20) / length as u64).min(2000));
-        let copy = table.time(calls, |times| Ok((0..times).for_each(|_| drop(black_box(order.clone())))))?;
+        let copy = table.time(calls, |times| (0..times).try_for_each(|_| black_box(Ok(order.clone())).map(drop)))?;
         let time =
             table.time(calls, |times| (0..times).try_for_each(|_| block_on(work.place(order.clone())).map(drop)))?;
         table.row(&format!("{size} of text {how}, with the caller's copy"), time, &[Versus::new("that copy", copy)]);
