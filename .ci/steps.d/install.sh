@@ -21,7 +21,8 @@ mkdir -p "$scratch/archive/bin"
 tar -xzf "$(.ci/release dev)" -C "$scratch/archive/bin" --strip-components=1
 
 say 'from a git URL'
-cargo install --quiet --debug --locked --git "$url" --root "$scratch/git" tenon-cli
+# With the same settings, cargo would take the build above for this one.
+cargo install --quiet --debug --locked --config profile.dev.debug=false --git "$url" --root "$scratch/git" tenon-cli
 
 say 'from packages'
 .ci/package
