@@ -27,7 +27,7 @@ pub use error::{ErrorKind, LoadError, Stage};
 pub use file::{BuildHash, LibraryFile, MAX_FILE_LEN, is_library_name};
 pub use format::{Format, GlibcVersion, Platform};
 pub use helper::{Helper, plugins_needing};
-pub use map::{Loader, Mapped, Options};
+pub use map::{Loader, MAX_LIBRARIES, Mapped, Options};
 pub use signature::{KeyId, PublicKey, Signature, SignatureError, signature_path};
 pub use trust::{Untrusted, check_trusted};
 pub use unload::{Lingering, Readiness};

@@ -4,6 +4,7 @@ mod copies;
 mod helpers;
 #[cfg(target_os = "linux")]
 mod linux;
+mod seat;
 mod system;
 
 use crate::error::{ErrorKind, Fault, LoadError};
@@ -11,11 +12,14 @@ use crate::file::LibraryFile;
 use crate::unload::{Lingering, Readiness, Unloader};
 use copies::{Copies, PrivateCopy};
 use helpers::Helpers;
+use seat::Seat;
 use std::fmt;
 use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use tenon_abi::Entry;
+
+pub use seat::MAX_LIBRARIES;
 
 /// How to make a [`Loader`].
 #[derive(Clone, Debug, Default)]
@@ -54,11 +58,12 @@ impl Loader {
     }
 
     fn map_checked(&self, file: &LibraryFile) -> Result<Mapped, Fault> {
+        let seat = Seat::take()?;
         let helpers = Helpers::copy(file, &self.copies, &self.vouched)?;
         let copy = self.copies.write_unique(&file.manifest().name, file.bytes())?;
         let library = system::open(&copy, file, &helpers, &self.copies)?;
         let entry = system::entry(&library, &file.manifest().entry);
-        let open = Open { library, remains: Remains { copy, helpers, pin: file.image.facts.pin } };
+        let open = Open { library, _seat: seat, remains: Remains { copy, helpers, pin: file.image.facts.pin } };
         match entry {
             Some(entry) => Ok(Mapped { entry, open: ManuallyDrop::new(open) }),
             None => {
@@ -125,6 +130,7 @@ impl fmt::Debug for Mapped {
 /// An open library. Dropping it would close it, so it travels in a [`ManuallyDrop`].
 pub(crate) struct Open {
     library: libloading::Library,
+    _seat: Seat,
     remains: Remains,
 }
 

@@ -1,0 +1,29 @@
+//! The limit on how many libraries a process has open.
+
+use crate::error::{ErrorKind, Fault};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+/// The most libraries that a process maps at once. A Rust plugin takes two of the process's 1,024 keys for thread-local
+/// storage, and its standard library aborts when there is none left.
+pub const MAX_LIBRARIES: usize = 400;
+
+static TAKEN: AtomicUsize = AtomicUsize::new(0);
+
+/// One library's place, until this is dropped.
+pub(crate) struct Seat(());
+
+impl Seat {
+    pub fn take() -> Result<Self, Fault> {
+        let taken = TAKEN.fetch_update(Relaxed, Relaxed, |taken| (taken < MAX_LIBRARIES).then_some(taken + 1));
+        taken.map(|_| Self(())).map_err(|_| {
+            let cause = format!("this process has {MAX_LIBRARIES} libraries mapped, which is the limit");
+            Fault::new(ErrorKind::Link, cause, "remove some, or run some in child processes")
+        })
+    }
+}
+
+impl Drop for Seat {
+    fn drop(&mut self) {
+        TAKEN.fetch_sub(1, Relaxed);
+    }
+}
