@@ -22,7 +22,7 @@ const ALLOWED: &[(&str, &[&str])] = &[
     ("runtime/host", &["plugin-sdk/abi", "plugin-sdk/sdk", "runtime/"]),
     ("runtime/cli", &["plugin-sdk/", "runtime/", "plugins/builtin/"]),
     ("plugins/builtin/", &["plugin-sdk/"]),
-    ("plugins/examples/server", &["plugin-sdk/sdk", "runtime/host"]),
+    ("plugins/examples/server", &["plugin-sdk/sdk", "plugins/examples/server/api", "runtime/host"]),
     ("plugins/examples/", &["plugin-sdk/", "plugins/examples/"]),
 ];
 
