@@ -86,6 +86,11 @@ export class Log {
         return (this.todos = data.todos);
       case "llm/retry":
         return notice(`Attempt ${data.attempt} failed, trying again: ${data.failure.message}`);
+      case "hook/result": {
+        // The card of a call that was blocked or asked about shows the reason already.
+        const isShown = data.outcome === "blocked" || data.outcome === "asked";
+        return data.message && !isShown && notice(`${data.event} hook: ${data.message}`, data.outcome === "failed");
+      }
       case "command/ran":
         return notice(`/${data.name}: ${data.text}`, data.failed);
       case "compaction/start":
