@@ -8,4 +8,3 @@ pub mod outgoing;
 pub mod plain;
 pub mod runtime;
 pub mod schemas;
-mod spare;

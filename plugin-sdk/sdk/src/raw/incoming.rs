@@ -4,7 +4,6 @@ use super::codec::{self, Encoded};
 use super::handle::Handle;
 use super::plain::{Number, PlainArg};
 use super::runtime;
-use super::spare::Spare;
 use crate::error::{self, error, guard};
 use crate::{Caller, Context, ErrorKind, Result};
 use serde::Serialize;
@@ -38,13 +37,6 @@ pub(crate) struct Origin {
     /// Such as "a listener of".
     pub role: &'static str,
     pub name: &'static str,
-    spare: Spare,
-}
-
-impl Origin {
-    pub const fn new(context: Option<Context>, plugin: &'static str, role: &'static str, name: &'static str) -> Self {
-        Self { context, plugin, role, name, spare: Spare::new() }
-    }
 }
 
 struct Doing<'a>(&'a Origin, &'a str);
@@ -107,7 +99,7 @@ fn drop_guarded<T>(origin: &Origin, value: T) {
 impl Context {
     /// Makes `handler` callable by others. It belongs to this context's fiber.
     pub(crate) fn export<H: Handler>(&self, role: &'static str, name: &'static str, handler: H) -> Result<Handle> {
-        let origin = Origin::new(Some(self.clone()), self.plugin_name(), role, name);
+        let origin = Origin { context: Some(self.clone()), plugin: self.plugin_name(), role, name };
         let data = Box::into_raw(Box::new(Exported { origin, handler }));
         let object = abi::Object { drop: Some(Exported::<H>::drop), ..Exported::object(data) };
         // SAFETY: the handle is a context, the host takes over `data`, and it returns null or an owned handle.
@@ -300,7 +292,7 @@ impl<'a> Incoming<'a> {
         }
         let header = abi::Future { poll: Pending::<S, F>::poll::<T>, drop: Pending::<S, F>::drop };
         // Allocated first, so that the future is built in place.
-        let pending = self.origin.spare.take::<Pending<S, F>>();
+        let pending = Box::<Pending<S, F>>::new_uninit();
         let pending = Box::into_raw(Box::write(
             pending,
             Pending { header, origin: self.origin, method, future: Some(future), sender: PhantomData },
@@ -407,13 +399,8 @@ impl<S, F> Pending<'_, S, F> {
     unsafe extern "C" fn drop(this: *mut abi::Future) {
         // SAFETY: `start` boxed it, and its owner drops it once. The future is dropped in place, inside the box.
         let this = unsafe { Box::from_raw(this.cast::<Self>()) };
-        let origin = this.origin;
         if this.future.is_some() {
-            drop_guarded(origin, this);
-        // An origin with no context is a static, which would never free the block.
-        } else if origin.context.is_some() {
-            // SAFETY: the layout is the same, and with its future gone nothing in it needs dropping.
-            origin.spare.keep(unsafe { Box::from_raw(Box::into_raw(this).cast::<std::mem::MaybeUninit<Self>>()) });
+            drop_guarded(this.origin, this);
         }
     }
 }

@@ -48,7 +48,7 @@ pub struct Anchor(Exported<Plugin>);
 impl Anchor {
     /// The anchor of `plugin`, whose name is `name`.
     pub const fn new(plugin: Plugin, name: &'static str) -> Self {
-        Self(Exported { origin: Origin::new(None, name, "", ""), handler: plugin })
+        Self(Exported { origin: Origin { context: None, plugin: name, role: "", name: "" }, handler: plugin })
     }
 
     pub(crate) fn object(&'static self) -> abi::Object {
