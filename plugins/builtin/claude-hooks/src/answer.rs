@@ -83,19 +83,22 @@ impl Answer {
 
     fn read(hook: &Hook, Exit { code, stdout, stderr }: Exit) -> Self {
         let is_json = stdout.starts_with('{') && stdout.ends_with('}');
+        let is_block = hook.moment.can_block()
+            && !(matches!(hook.moment, Moment::Stop | Moment::SubagentStop) && lacks_script(&stderr));
         let mut answer = match is_json.then(|| serde_json::from_str(&stdout)) {
             Some(Ok(printed)) => Self::printed(hook, printed),
             Some(Err(error)) => Self { failure: Some(format!("its output is not valid: {error}")), ..Self::default() },
             None => {
                 let is_context =
                     code == Some(0) && matches!(hook.moment, Moment::SessionStart | Moment::UserPromptSubmit);
-                Self { context: is_context.then_some(stdout), ..Self::default() }
+                Self { context: is_context.then(|| stdout.clone()), ..Self::default() }
             }
         };
         match code {
             Some(0) => {}
-            Some(2) if !(matches!(hook.moment, Moment::Stop | Moment::SubagentStop) && lacks_script(&stderr)) => {
-                let reason = if stderr.is_empty() { unexplained(hook) } else { stderr };
+            Some(2) if is_block || hook.rewakes => {
+                let reason = if stderr.is_empty() && hook.rewakes { stdout } else { stderr };
+                let reason = if reason.is_empty() { unexplained(hook) } else { reason };
                 (answer.decision, answer.failure) = (answer.decision.and(Decision::Deny(reason)), None);
             }
             _ if is_json && !hook.blocks_on_failure => {}

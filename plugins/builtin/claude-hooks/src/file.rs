@@ -7,7 +7,7 @@ use std::time::Duration;
 use tenon_harness::prelude::*;
 
 /// Claude Code's events that happen here too.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 pub enum Moment {
     SessionStart,
     UserPromptSubmit,
@@ -24,23 +24,25 @@ pub enum Moment {
 
 use Moment::*;
 
-const MOMENTS: [Moment; 11] = [
-    SessionStart,
-    UserPromptSubmit,
-    PreToolUse,
-    PermissionRequest,
-    Notification,
-    PostToolUse,
-    PostToolUseFailure,
-    SubagentStart,
-    SubagentStop,
-    Stop,
-    SessionEnd,
-];
-
 impl Moment {
     pub fn name(self) -> String {
         format!("{self:?}")
+    }
+
+    /// Nothing for an event that only Claude Code has, and an error for one that looks misspelt.
+    fn parse(name: &str) -> Result<Option<Self>> {
+        if let Ok(moment) = Self::deserialize(Value::from(name)) {
+            return Ok(Some(moment));
+        }
+        let schema = schemars::schema_for!(Self).to_value();
+        let names = schema["enum"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        tenon_suggest::nearest(name, names)
+            .map_or(Ok(None), |meant| bail!("there is no event `{name}`; did you mean `{meant}`?"))
+    }
+
+    /// Whether anything heeds a block.
+    pub fn can_block(self) -> bool {
+        !matches!(self, SessionStart | SubagentStart | Notification | SessionEnd)
     }
 
     fn default_timeout(self) -> Duration {
@@ -59,7 +61,7 @@ pub struct Hook {
     pub command: String,
     /// With these, `command` is a program and no shell is involved.
     pub args: Option<Vec<String>>,
-    pub is_powershell: bool,
+    pub shell: Option<Shell>,
     pub timeout: Duration,
     pub is_async: bool,
     pub rewakes: bool,
@@ -94,7 +96,7 @@ struct Handler {
     kind: String,
     command: Option<String>,
     args: Option<Vec<String>>,
-    shell: Option<String>,
+    shell: Option<Shell>,
     #[serde(rename = "if")]
     condition: Option<String>,
     timeout: Option<f64>,
@@ -103,6 +105,13 @@ struct Handler {
     #[serde(default)]
     async_rewake: bool,
     on_failure: Option<OnFailure>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Shell {
+    Bash,
+    Powershell,
 }
 
 #[derive(PartialEq, Deserialize)]
@@ -121,12 +130,7 @@ impl File {
             return Ok(hooks);
         }
         for (event, groups) in self.hooks {
-            let Some(moment) = MOMENTS.into_iter().find(|moment| moment.name() == event) else {
-                if let Some(meant) =
-                    tenon_suggest::nearest(&event, MOMENTS.map(Moment::name).iter().map(String::as_str))
-                {
-                    bail!("there is no event `{event}`; did you mean `{meant}`?");
-                }
+            let Some(moment) = Moment::parse(&event)? else {
                 warn!("the `{event}` hooks of {path} do not run: Tenon has no such event");
                 continue;
             };
@@ -155,18 +159,28 @@ impl Handler {
         let timeout = self.timeout.map(|it| seconds(it).context("`timeout` must be a positive number of seconds"));
         let default =
             settings.default_timeout_ms.map_or(moment.default_timeout(), |ms| Duration::from_millis(ms.get()));
-        Ok(Hook {
+        let timeout = timeout.transpose()?.unwrap_or(default);
+        // Nothing could run on after the end.
+        let is_async = (self.is_async || self.async_rewake) && moment != SessionEnd;
+        let hook = Hook {
             moment,
             matcher: matcher.clone(),
             condition: self.condition.as_deref().map(Condition::parse).transpose()?,
             command: self.command.filter(|command| !command.trim().is_empty()).context("a hook has no `command`")?,
             args: self.args,
-            is_powershell: self.shell.as_deref() == Some("powershell"),
-            timeout: timeout.transpose()?.unwrap_or(default),
-            is_async: self.is_async || self.async_rewake,
+            shell: self.shell,
+            timeout: if is_async && !self.async_rewake { Duration::MAX } else { timeout },
+            is_async,
             rewakes: self.async_rewake,
             // A model cannot repair a hook that does not run, and would be sent back for ever.
-            blocks_on_failure: self.on_failure == Some(OnFailure::Block) && !matches!(moment, Stop | SubagentStop),
-        })
+            blocks_on_failure: self.on_failure == Some(OnFailure::Block)
+                && !is_async
+                && moment.can_block()
+                && !matches!(moment, Stop | SubagentStop),
+        };
+        // The shell would put nothing in its place, and the hook would act on the root folder.
+        let lacks_root = settings.plugin_root.is_none() && hook.label().contains("CLAUDE_PLUGIN_");
+        ensure!(!lacks_root, "`{}` is a plugin's hook; set `pluginRoot` to the plugin's folder", hook.label());
+        Ok(hook)
     }
 }

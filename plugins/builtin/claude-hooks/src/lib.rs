@@ -63,7 +63,10 @@ fn apply(
         own_folder.and_then(|folder| folder.parent()).filter(|it| std::env::home_dir().as_deref() != Some(it));
     settings.project_dir = settings.project_dir.or(project.map(Into::into));
 
-    let runner = Arc::new(Runner { id: ctx.id()?, ctx, hooks, settings, sessions, agents, credentials });
+    let id = ctx.id()?;
+    let plugin_data = settings.plugin_root.as_ref().map(|_| paths::home()).transpose()?;
+    let plugin_data = plugin_data.map(|home| home.join("claude-hooks").join(id.replace(['/', '\\', ':', '.'], "-")));
+    let runner = Arc::new(Runner { id, ctx, hooks, settings, plugin_data, sessions, agents, credentials });
     runner.protect_scripts(&runner::cwd(None))?;
     calls::listen(&runner)?;
     turns::listen(&runner, launcher)

@@ -104,6 +104,9 @@ fn may_run(pattern: &str, command: &str) -> bool {
 }
 
 fn is_path(pattern: &str, path: &str, cwd: &Path) -> bool {
+    if pattern.contains('[') {
+        return true;
+    }
     let rooted = match pattern.strip_prefix('/') {
         Some(absolute) if absolute.starts_with('/') => absolute.into(),
         Some(rest) => paths::project_root(cwd).join(rest),

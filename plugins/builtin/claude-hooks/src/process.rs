@@ -3,7 +3,7 @@
 //! Scripts start sounds and uploads with `&` and exit. So unlike the agent's own commands, a hook that ends in time may
 //! leave processes running.
 
-use crate::file::Hook;
+use crate::file::{Hook, Shell};
 use std::io::{Read, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -34,10 +34,13 @@ pub fn command(hook: &Hook, cwd: &Path, variables: &[(&str, &Path)], keep: &[Str
     };
     let (program, args) = match &hook.args {
         Some(args) => (fill(&hook.command), args.iter().map(fill).collect()),
-        None if hook.is_powershell => {
+        None if hook.shell == Some(Shell::Powershell) => {
             ("powershell".into(), vec!["-NoProfile".into(), "-Command".into(), hook.command.clone()])
         }
-        None => (if cfg!(windows) { "bash" } else { "sh" }.to_owned(), vec!["-c".into(), hook.command.clone()]),
+        None => {
+            let shell = if cfg!(windows) || hook.shell == Some(Shell::Bash) { "bash" } else { "sh" };
+            (shell.into(), vec!["-c".into(), hook.command.clone()])
+        }
     };
     let mut command = tenon_spawn::command(program);
     command.args(args).current_dir(cwd).envs(variables.iter().copied());
@@ -86,6 +89,8 @@ pub async fn run(mut command: Command, input: String, limit: Duration) -> Result
         Ok::<_, Error>(())
     };
     future::or(reading, ending).await?;
+    // What is left of JSON would pass for plain text, and its decision would be lost.
+    ensure!(out.len() <= MAX_OUTPUT_MIB << 20 || exit == Some(2), "it printed over {MAX_OUTPUT_MIB} MiB");
     let [stdout, stderr] =
         [out, err].map(|bytes| String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').trim().into());
     Ok(Exit { code: exit, stdout, stderr })
@@ -95,7 +100,7 @@ async fn read(pipe: impl Read + Send + 'static, bytes: &mut Vec<u8>) -> Result<(
     let mut chunks = tenon_spawn::chunks(pipe)?;
     // The rest is read and dropped, so that a wordy hook's exit code still counts.
     while let Some(chunk) = chunks.recv().await {
-        bytes.extend(chunk.into_iter().take((MAX_OUTPUT_MIB << 20) - bytes.len()));
+        bytes.extend_from_slice(&chunk[..chunk.len().min((MAX_OUTPUT_MIB << 20) + 1 - bytes.len())]);
     }
     Ok(())
 }

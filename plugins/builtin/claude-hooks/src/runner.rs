@@ -20,6 +20,8 @@ pub struct Runner {
     pub ctx: Context,
     pub hooks: Vec<Hook>,
     pub settings: Settings,
+    /// `CLAUDE_PLUGIN_DATA`, for a plugin's hooks.
+    pub plugin_data: Option<PathBuf>,
     pub sessions: Optional<Sessions>,
     pub agents: Optional<Agents>,
     pub credentials: Optional<Credentials>,
@@ -73,7 +75,8 @@ impl Runner {
     fn variables<'a>(&'a self, cwd: &'a Path) -> Vec<(&'static str, &'a Path)> {
         let project = self.settings.project_dir.as_deref().unwrap_or_else(|| paths::project_root(cwd));
         let plugin = self.settings.plugin_root.as_deref().map(|root| ("CLAUDE_PLUGIN_ROOT", root));
-        [("CLAUDE_PROJECT_DIR", project)].into_iter().chain(plugin).collect()
+        let data = self.plugin_data.as_deref().map(|data| ("CLAUDE_PLUGIN_DATA", data));
+        [("CLAUDE_PROJECT_DIR", project)].into_iter().chain(plugin).chain(data).collect()
     }
 
     /// Keeps an agent that works in `cwd` from writing what the hooks run there.
@@ -141,6 +144,9 @@ impl Runner {
     async fn run(&self, hook: &Hook, occasion: &Occasion) -> Result<Answer> {
         let (cwd, began) = (cwd(occasion.agent.as_ref()), Instant::now());
         let variables = self.variables(&cwd);
+        if let Some(data) = &self.plugin_data {
+            paths::create_private_folder(data).with_context(|| format!("cannot create {}", data.display()))?;
+        }
         // A hook that could not start in a deleted folder would guard nothing.
         let folder = cwd.ancestors().find(|folder| folder.is_dir()).unwrap_or(&cwd);
         let command = process::command(hook, folder, &variables, &self.settings.keep_env);

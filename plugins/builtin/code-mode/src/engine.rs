@@ -150,7 +150,8 @@ impl Shared {
     ) -> rquickjs::Result<Option<String>> {
         let shared = self.clone();
         let log = Function::new(js.clone(), move |line: String| shared.log(line))?;
-        let driver: Object = js.eval::<Function, _>(include_str!("globals.js"))?.call((tools, log))?;
+        let longest = self.limits.memory_bytes / size_of::<rquickjs::qjs::JSValue>();
+        let driver: Object = js.eval::<Function, _>(include_str!("globals.js"))?.call((tools, log, longest))?;
         let method = |name: &str| driver.get::<_, Function>(name);
         let mut options = EvalOptions::default();
         options.filename = Some(FILE.into());
@@ -173,7 +174,7 @@ impl Shared {
     }
 
     fn describe(&self, error: CaughtError<'_>) -> Failure {
-        let out_of_memory = || format!("the code used more than its {} bytes of memory", self.limits.memory_bytes);
+        let out_of_memory = || self.limits.out_of_memory();
         let (message, stack) = match error {
             CaughtError::Exception(exception) => {
                 let name = exception.get::<_, String>("name").unwrap_or_else(|_| "Error".into());

@@ -1,6 +1,6 @@
 // Gives the model's code its globals, and evaluates to what the engine drives it with.
 // oxlint-disable-next-line no-unused-expressions
-(/** @param {string[]} names @param {(line: string) => void} print */ (names, print) => {
+(/** @param {string[]} names @param {(line: string) => void} print @param {number} longest */ (names, print, longest) => {
   /** @typedef {{name: string, args: string, error: ToolCallError, resolve: Function, reject: Function}} Call */
   const { parse, stringify } = JSON;
   /** @type {Call[]} */ let queued = [];
@@ -8,6 +8,17 @@
   /** @type {{value: unknown} | undefined} */ let returned;
   /** @type {{reason: unknown} | undefined} */ let thrown;
   /** @type {Map<unknown, unknown>} */ const unhandled = new Map();
+
+  // These cannot be interrupted, and walk every hole of an array that is longer than the heap could hold.
+  for (const name of "concat copyWithin flat flatMap join reverse shift slice sort splice toLocaleString unshift".split(" ")) {
+    const builtIn = Reflect.get(Array.prototype, name);
+    /** @this {ArrayLike<unknown> | undefined} @param {unknown[]} args */
+    const limited = function (...args) {
+      if (Number(this?.length) > longest) throw new RangeError(`an array may have ${longest} elements at most`);
+      return Reflect.apply(builtIn, this, args);
+    };
+    Reflect.set(Array.prototype, name, limited);
+  }
 
   class ToolCallError extends Error {
     name = "ToolCallError";

@@ -39,6 +39,12 @@ impl Default for Limits {
     }
 }
 
+impl Limits {
+    fn out_of_memory(&self) -> String {
+        format!("the code used more than its {} bytes of memory", self.memory_bytes)
+    }
+}
+
 /// Run TypeScript or JavaScript as the body of an async function, in which each tool is `await tools.NAME(args)`.
 /// Use it to chain, loop over or filter tool calls: you see only what it prints with `console.log` and what it returns.
 /// Calls under one `Promise.all` overlap where that is safe. A call that fails throws a `ToolCallError` with `toolName`,

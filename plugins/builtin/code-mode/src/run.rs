@@ -8,6 +8,9 @@ use tenon_harness::prelude::*;
 use tenon_harness::tools::RUN_CODE;
 use tenon_sdk::tokio::time::timeout;
 
+/// Results wait outside the heap until all are there, so their size is looked at after this many.
+const BATCH: usize = 64;
+
 pub async fn run(tools: &Tools, call: &Call, code: String, limits: Limits) -> Result<Output> {
     call.fail_as("CODE_RUN_FAILED");
     let mut names = tools.names(call.agent.clone())?;
@@ -34,7 +37,7 @@ pub async fn run(tools: &Tools, call: &Call, code: String, limits: Limits) -> Re
     }
 }
 
-/// The calls that the code makes before it has to wait are one batch, which the pipeline schedules like a model's.
+/// The calls that the code makes before it has to wait go to the pipeline together, like a model's.
 async fn drive(engine: &mut Engine, tools: &Tools, call: &Call, limits: Limits) -> Result<Option<Value>> {
     let (mut time_left, mut made) = (Duration::from_millis(limits.compute_ms.get()), 0);
     loop {
@@ -58,9 +61,13 @@ async fn drive(engine: &mut Engine, tools: &Tools, call: &Call, limits: Limits) 
             made += 1;
             RequestedCall { id: format!("{}:code:{made}", call.id), name, arguments }
         };
-        let results =
-            tools.execute(wanted.into_iter().map(request).collect(), call.agent.clone(), Some(call.id.clone()));
-        engine.resume(results.await?.into_iter().map(|result| settle(call, result)).collect());
+        let (requests, mut settled, mut bytes) = (Vec::from_iter(wanted.into_iter().map(request)), Vec::new(), 0);
+        for batch in requests.chunks(BATCH) {
+            let results = tools.execute(batch.into(), call.agent.clone(), Some(call.id.clone())).await?;
+            settled.extend(results.into_iter().map(|result| settle(call, result)).inspect(|it| bytes += it.text.len()));
+            ensure!(bytes <= limits.memory_bytes, limits.out_of_memory());
+        }
+        engine.resume(settled);
     }
 }
 

@@ -1,6 +1,6 @@
 //! A server that is a child process.
 
-use crate::config::{Address, expand};
+use crate::config::{Address, expand, own_folder};
 use parking_lot::Mutex;
 use std::io::Write;
 use std::process::{ChildStdin, Stdio};
@@ -48,14 +48,16 @@ impl Child {
         for (variable, value) in &address.env {
             command.env(variable, expand(value, secrets)?);
         }
-        if let Some(cwd) = &address.cwd {
-            let cwd = paths::expand(expand(cwd, None)?.as_ref())?;
-            ensure!(cwd.is_dir(), "its `cwd`, {}, is no folder", cwd.display());
-            command.current_dir(cwd);
-        }
+        let cwd = match address.folder()? {
+            Some(named) => named,
+            None => own_folder().and_then(|own| Ok(paths::create_private_folder(&own).map(|()| own)?))?,
+        };
+        ensure!(cwd.is_dir(), "its `cwd`, {}, is no folder", cwd.display());
+        command.current_dir(&cwd);
         command.env(INSIDE, format!("{}\n{name}", std::env::var(INSIDE).unwrap_or_default()));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut process = Process::spawn(command).with_context(|| format!("cannot run `{program}`"))?;
+        let mut process =
+            Process::spawn(command).with_context(|| format!("cannot run `{program}` in {}", cwd.display()))?;
         let pipes = process.stdin.take().zip(process.stdout.take()).zip(process.stderr.take());
         let ((stdin, stdout), stderr) = pipes.context("it has no pipes")?;
 

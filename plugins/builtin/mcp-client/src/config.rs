@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU64;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 use tenon_harness::host::Host;
 use tenon_harness::prelude::*;
@@ -24,7 +24,7 @@ pub struct Settings {
     args: Vec<String>,
     /// Variables for it. It inherits none whose name suggests a secret.
     env: BTreeMap<String, String>,
-    /// Its working directory.
+    /// Its working directory; by default `mcp` in Tenon's home. With `file`, that of the servers that name none.
     cwd: Option<String>,
     /// A server that speaks streamable HTTP.
     url: Option<String>,
@@ -75,7 +75,10 @@ pub struct Address {
     pub command: Option<String>,
     pub args: Vec<String>,
     pub env: BTreeMap<String, String>,
-    pub cwd: Option<String>,
+    cwd: Option<String>,
+    /// Where it runs without a `cwd`, and where a relative one starts; nothing for a folder of Tenon's own.
+    #[serde(skip)]
+    base: Option<PathBuf>,
     pub url: Option<String>,
     pub headers: BTreeMap<String, String>,
 }
@@ -87,11 +90,17 @@ struct File {
 }
 
 impl Address {
-    /// They run outside the sandbox, and again at each reconnection.
+    /// The folder that was named for it, if one was. The host's own is not the default, since `npx`, `uvx` and
+    /// `python -m` take code from there, which the agent or a stranger's repository may have put in it.
+    pub fn folder(&self) -> Result<Option<PathBuf>> {
+        let Some(cwd) = &self.cwd else { return Ok(self.base.clone()) };
+        folder(cwd, self.base.as_deref()).map(Some)
+    }
+
+    /// They run outside the sandbox, and again at each reconnection. What cannot be filled in fails when it is started.
     pub fn protect_scripts(&self, ctx: &Context) -> Result<()> {
-        let cwd = self.cwd.as_ref().and_then(|cwd| expand(cwd, None).ok()).filter(|cwd| !cwd.is_empty());
         let words = self.command.iter().chain(&self.args).filter_map(|word| expand(word, None).ok());
-        foreign::protect_scripts(ctx, &paths::expand(cwd.as_deref().unwrap_or(".").as_ref())?, words)
+        foreign::protect_scripts(ctx, &self.folder().ok().flatten().map_or_else(own_folder, Ok)?, words)
     }
 
     fn check(&self) -> Result<()> {
@@ -103,6 +112,15 @@ impl Address {
         }
         Ok(())
     }
+}
+
+pub fn own_folder() -> Result<PathBuf> {
+    Ok(paths::home()?.join("mcp"))
+}
+
+fn folder(template: &str, base: Option<&Path>) -> Result<PathBuf> {
+    let named = PathBuf::from(expand(template, None)?);
+    paths::expand(&if named.starts_with("~") { named } else { base.unwrap_or(".".as_ref()).join(named) })
 }
 
 impl Settings {
@@ -118,7 +136,7 @@ impl Settings {
 
     pub fn servers(&self, ctx: &Context, host: Option<&Host>) -> Result<Vec<(String, Address)>> {
         let Self { server_name, file, command, args, env, cwd, url, headers, .. } = self;
-        let has_process_keys = !args.is_empty() || !env.is_empty() || cwd.is_some();
+        let has_process_keys = !args.is_empty() || !env.is_empty();
         let Some(file) = file else {
             let (args, env, headers) = (args.clone(), env.clone(), headers.clone());
             let own = Address {
@@ -132,7 +150,10 @@ impl Settings {
             };
             ensure!(command.is_some() || url.is_some(), "give `command`, `url` or `file`");
             own.check()?;
-            ensure!(url.is_none() || !has_process_keys, "`args`, `env` and `cwd` go with `command`, not with `url`");
+            ensure!(
+                url.is_none() || !(has_process_keys || cwd.is_some()),
+                "`args`, `env` and `cwd` go with `command`, not with `url`"
+            );
             let name = server_name.clone().map_or_else(|| ctx.id(), Ok)?;
             ensure!(
                 is_tool_name(&name) && name.len() <= MAX_NAME,
@@ -150,12 +171,17 @@ impl Settings {
             servers.retain(|name, _| name == only);
             ensure!(!servers.is_empty(), "{} has no server `{only}`; it has: {known}", file.display());
         }
+        let base = match cwd {
+            Some(cwd) => Some(folder(cwd, None)?),
+            // That is the name of a project's own file.
+            None => paths::expand(file)?.parent().filter(|_| file.ends_with(".mcp.json")).map(Into::into),
+        };
         let mut usable = Vec::new();
         for (name, address) in servers.into_iter().filter(|(_, address)| !address.disabled) {
             match address.kind.as_deref() {
                 None | Some("stdio" | "http" | "streamable-http" | "streamableHttp") => {
                     address.check().with_context(|| format!("the server `{name}` in {}", file.display()))?;
-                    usable.push((name, address));
+                    usable.push((name, Address { base: base.clone(), ..address }));
                 }
                 Some(other) => {
                     warn!("the server `{name}` in {} is left out: `{other}` is not supported", file.display())

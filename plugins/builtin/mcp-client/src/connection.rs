@@ -38,6 +38,7 @@ struct Listener(Arc<Signals>);
 impl ClientHandler for Listener {
     fn get_info(&self) -> ClientConfig {
         ClientConfig::new(Default::default(), Implementation::new("tenon", env!("CARGO_PKG_VERSION")))
+            .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)
     }
 
     async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
@@ -70,7 +71,8 @@ impl Connection {
         let peer = self.open_with(discover, name, address, secrets).await.map_err(|_| refusal)?;
         let mut wanted = SubscriptionFilter::default();
         wanted.tools_list_changed = Some(true);
-        if let Ok(mut subscription) = peer.listen(wanted).await
+        if peer.peer_info().and_then(|server| server.capabilities.tools.as_ref()?.list_changed) == Some(true)
+            && let Ok(mut subscription) = peer.listen(wanted).await
             && subscription.acknowledged().tools_list_changed == Some(true)
         {
             let signals = self.signals.clone();

@@ -3,7 +3,9 @@
 use crate::config::{Address, expand};
 use crate::connection::Signals;
 use futures_util::stream::{self, BoxStream};
-use rmcp::model::{ClientJsonRpcMessage, ClientNotification, JsonRpcMessage, ServerJsonRpcMessage};
+use rmcp::model::{
+    ClientJsonRpcMessage, ClientNotification, ErrorData, JsonRpcMessage, RequestId, ServerJsonRpcMessage,
+};
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::{
     SseError, StreamableHttpClient, StreamableHttpClientTransportConfig, StreamableHttpError,
@@ -15,7 +17,7 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use tenon_harness::prelude::*;
-use tenon_http::reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
+use tenon_http::reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, LOCATION};
 use tenon_http::reqwest::{Client, Method, RequestBuilder, Response, StatusCode};
 use tenon_http::{Clients, Url};
 
@@ -64,9 +66,30 @@ fn is_events(response: &Response) -> bool {
     kind.is_some_and(|kind| kind.to_ascii_lowercase().starts_with(EVENTS))
 }
 
+fn complaint(status: StatusCode, body: &[u8]) -> String {
+    let advice = match status.as_u16() {
+        300..=308 | 404 | 405 => "; check its `url`",
+        401 | 403 => "; check its `headers`",
+        _ => "",
+    };
+    format!("it answered {status} with {}{advice}", tenon_http::excerpt(&String::from_utf8_lossy(body)))
+}
+
 fn refusal(status: StatusCode, body: &[u8]) -> Failure {
-    let advice = if matches!(status.as_u16(), 401 | 403) { "; check its `headers`" } else { "" };
-    failure(anyhow!("it answered {status} with {}{advice}", tenon_http::excerpt(&String::from_utf8_lossy(body))))
+    failure(anyhow!(complaint(status, body)))
+}
+
+/// The answer to the request `id`. Anything else would leave that waiting, such as an error with an id of its own.
+fn answer(id: &RequestId, status: StatusCode, body: &[u8]) -> Result<ServerJsonRpcMessage, Failure> {
+    match serde_json::from_slice::<ServerJsonRpcMessage>(body) {
+        Ok(answer @ JsonRpcMessage::Response(_)) => Ok(answer),
+        Ok(JsonRpcMessage::Error(error)) if error.id.as_ref() == Some(id) => Ok(JsonRpcMessage::Error(error)),
+        // This is also how a server that has no handshake refuses one.
+        _ if status == StatusCode::BAD_REQUEST => {
+            Ok(JsonRpcMessage::error(ErrorData::invalid_request(complaint(status, body), None), Some(id.clone())))
+        }
+        _ => Err(refusal(status, body)),
+    }
 }
 
 async fn body(mut response: Response) -> Result<Vec<u8>, Failure> {
@@ -99,8 +122,21 @@ impl Http {
         session.into_iter().fold(request, |request, session| request.header(SESSION, session))
     }
 
+    /// Follows one redirect within the server, such as from `/mcp` to `/mcp/`. Its headers go to no other.
+    async fn execute(&self, request: RequestBuilder) -> tenon_http::reqwest::Result<Response> {
+        let request = request.build()?;
+        let (again, response) = (request.try_clone(), self.client.execute(request).await?);
+        let target = response.headers().get(LOCATION).filter(|_| matches!(response.status().as_u16(), 307 | 308));
+        let target = target.and_then(|target| self.url.join(target.to_str().ok()?).ok());
+        let Some((mut again, target)) = again.zip(target.filter(|target| target.origin() == self.url.origin())) else {
+            return Ok(response);
+        };
+        *again.url_mut() = target;
+        self.client.execute(again).await
+    }
+
     async fn send(&self, request: RequestBuilder, has_session: bool) -> Result<Response, Failure> {
-        let response = request.send().await.map_err(|error| {
+        let response = self.execute(request).await.map_err(|error| {
             if error.is_connect() {
                 self.signals.lose(format!("{} cannot be reached", self.url.origin().ascii_serialization()));
             }
@@ -138,14 +174,8 @@ impl StreamableHttpClient for Http {
                 Ok(StreamableHttpPostResponse::Sse(events(response), new_session))
             }
             JsonRpcMessage::Request(_) if status == StatusCode::ACCEPTED => Ok(StreamableHttpPostResponse::Accepted),
-            JsonRpcMessage::Request(_) => {
-                let body = body(response).await?;
-                match serde_json::from_slice::<ServerJsonRpcMessage>(&body) {
-                    // An error without an id would leave its request waiting.
-                    Ok(JsonRpcMessage::Error(error)) if error.id.is_none() => Err(refusal(status, &body)),
-                    Ok(answer) => Ok(StreamableHttpPostResponse::Json(answer, new_session)),
-                    Err(_) => Err(refusal(status, &body)),
-                }
+            JsonRpcMessage::Request(sent) => {
+                Ok(StreamableHttpPostResponse::Json(answer(&sent.id, status, &body(response).await?)?, new_session))
             }
             _ if !status.is_success() => Err(refusal(status, &body(response).await?)),
             JsonRpcMessage::Notification(sent)
@@ -167,7 +197,7 @@ impl StreamableHttpClient for Http {
         headers: Headers,
     ) -> Result<(), Failure> {
         // A session that cannot be ended expires.
-        let _ = self.request(Method::DELETE, Some(&session), headers).send().await;
+        let _ = self.execute(self.request(Method::DELETE, Some(&session), headers)).await;
         Ok(())
     }
 

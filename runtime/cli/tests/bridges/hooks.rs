@@ -97,7 +97,7 @@ fn exit_codes_and_output_decide_a_call() {
         |word: &str| specific(json!({"permissionDecision": word, "permissionDecisionReason": format!("I {word}")}));
     let rewrite = |name: Value| specific(json!({"permissionDecision": "allow", "updatedInput": {"name": name}}));
     let no_eve = json!("if grep -q Eve; then echo 'not Eve' >&2; exit 2; fi");
-    let cases: [(Vec<Value>, Result<&str, &str>); 13] = [
+    let cases: [(Vec<Value>, Result<&str, &str>); 14] = [
         (vec![decide("allow"), "exit 1".into(), "echo '{broken}'".into(), "missing-program".into()], Ok("Ada")),
         (vec![decide("allow"), decide("deny"), decide("ask")], Err("DENIED: I deny")),
         (vec![decide("ask"), decide("allow")], Err("needs approval (I ask)")),
@@ -111,6 +111,7 @@ fn exit_codes_and_output_decide_a_call() {
         ),
         (vec!["echo \"key: ${DEEPSEEK_API_KEY-none}\" >&2; exit 2".into()], Err("key: none")),
         (vec![json!({"command": "exit 2", "async": true}), json!({"command": "exit 2", "if": "Bash"})], Ok("Ada")),
+        (vec![json!({"command": "[[ $BASH ]] && echo in bash >&2 && exit 2", "shell": "bash"})], Err("in bash")),
         (vec![no_eve.clone(), rewrite("Grace".into())], Ok("Grace")),
         (vec![no_eve, rewrite("Eve".into())], Err("not Eve")),
         (vec![rewrite(7.into())], Err("INVALID_ARGS: invalid arguments after a rewrite by the hook")),
@@ -153,8 +154,10 @@ fn no_hook_or_server_opens_a_way_out_of_the_sandbox() {
         &sandbox,
         &[("PermissionRequest", "", allow), ("PermissionRequest", "Bash", RECORD.into()), ("Stop", "", check.into())],
     );
-    let server = sandbox
-        .write("server.yml", "- insert: [{ name: mcp-client, config: { command: 'true', args: [./serve.js] } }]");
+    let server = sandbox.write(
+        "server.yml",
+        "- insert: [{ name: mcp-client, config: { command: 'true', args: [./serve.js], cwd: . } }]",
+    );
     let call = |tool: &str, arguments: Value| {
         sandbox.tool(&["--patch", server.to_str().unwrap(), tool, &arguments.to_string()])
     };
@@ -214,7 +217,7 @@ fn context_reaches_the_model_and_a_stop_hook_prolongs_the_turn_once() {
             ("PreToolUse", "", context("before")),
             ("PostToolUse", "", "echo lint failed >&2; exit 2".into()),
             ("Stop", "", once.into()),
-            ("SessionEnd", "", RECORD.into()),
+            ("SessionEnd", "", json!({"command": RECORD, "async": true})),
         ],
     );
     let run = sandbox.start(&["go"]);
@@ -239,6 +242,30 @@ fn context_reaches_the_model_and_a_stop_hook_prolongs_the_turn_once() {
     configure(&sandbox, &[]);
     let history = sandbox.resume().join("\n");
     assert!(history.contains("welcome back") && !history.contains("my password"), "{history}");
+}
+
+#[test]
+fn a_hook_in_the_background_has_no_time_limit_and_a_block_that_nothing_heeds_is_shown() {
+    let sandbox = Sandbox::with(&[]);
+    let slow = json!({"command": r#"sleep 0.2; touch "$HOME/done""#, "async": true, "timeout": 0.001});
+    configure(&sandbox, &[("SessionStart", "", slow), ("SessionStart", "", "echo 'not set up' >&2; exit 2".into())]);
+    let run = sandbox.start(&["go"]);
+    wait_until("the slow hook", || sandbox.root.join("done").exists());
+    assert!(!sandbox.model.next().say("ok").body.contains("not set up"));
+    assert_contains(&run.stderr(), "it exited with 2: not set up");
+    run.succeeds();
+}
+
+#[test]
+fn a_plugins_hooks_get_its_folders() {
+    let sandbox = Sandbox::with(&["greet-tool"]);
+    let command = r#"cp "$CLAUDE_PLUGIN_ROOT/hooks.json" "${CLAUDE_PLUGIN_DATA:?}/copy""#;
+    let hooks = json!({"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": command}]}]}});
+    sandbox.write("lint/hooks.json", hooks.to_string());
+    sandbox
+        .patch("- insert: [{ id: lint, name: claude-hooks, config: { file: ~/lint/hooks.json, pluginRoot: ~/lint } }]");
+    sandbox.tool(&["greet", ADA]).succeeds();
+    assert!(sandbox.root.join("home/claude-hooks/lint/copy").exists());
 }
 
 #[test]
@@ -296,6 +323,10 @@ fn a_broken_file_stops_the_boot_and_what_is_unsupported_is_named() {
         (r#"{"hooks": {"PreTooluse": []}}"#, "did you mean `PreToolUse`"),
         (r#"{"hooks": {"Stop": [{"type": "command", "command": "true"}]}}"#, "missing field `hooks`"),
         (r#"{"hooks": {"Stop": [{"hooks": [{"type": "command"}]}]}}"#, "no `command`"),
+        (
+            r#"{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "$CLAUDE_PLUGIN_ROOT/a"}]}]}}"#,
+            "set `pluginRoot`",
+        ),
         (r#"{"hooks": {"PreToolUse": [{"matcher": "(", "hooks": []}]}}"#, "no regular expression"),
     ] {
         sandbox.write(".claude/settings.json", text);

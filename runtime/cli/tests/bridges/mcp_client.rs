@@ -1,6 +1,7 @@
 //! `mcp-client`, against the official servers and an awkward one.
 
 use crate::common::*;
+use crate::server::{Request, Server};
 use crate::support::*;
 use serde_json::{Value, json};
 use std::fs;
@@ -213,6 +214,62 @@ fn a_file_that_lists_tenon_itself_does_not_start_it_without_end() {
 }
 
 #[test]
+fn a_server_runs_in_the_hosts_folder_only_if_that_is_named() {
+    let sandbox = Sandbox::with(&[]);
+    let server = json!({"command": "sh", "args": ["-c", r#"pwd > "$HOME/s.notes""#]});
+    for file in ["project/.mcp.json", "project/other.json"] {
+        sandbox.write(file, json!({"mcpServers": {"s": server}}).to_string());
+    }
+    let mut named = server.clone();
+    named["cwd"] = ".".into();
+    for (config, folder) in [
+        (server, "home/mcp"),
+        (named, "work"),
+        (json!({"file": "~/project/.mcp.json"}), "project"),
+        (json!({"file": "~/project/other.json"}), "home/mcp"),
+        (json!({"file": "~/project/other.json", "cwd": "."}), "work"),
+    ] {
+        sandbox.patch(&format!("- insert: [{}]", json!({"id": "s", "name": "mcp-client", "config": config})));
+        sandbox.tool(&["mcp__s__any"]).fails(1, "UNKNOWN_TOOL");
+        assert_eq!(notes(&sandbox, "s").trim_end(), sandbox.root.join(folder).to_str().unwrap());
+    }
+}
+
+#[test]
+fn a_server_with_no_handshake_is_reached_over_http_and_only_its_own_redirects_are_followed() {
+    let (sandbox, server, other) = (Sandbox::with(&[]), Server::start(), Server::start());
+    sandbox.patch(&format!("- insert: [{{ id: s, name: mcp-client, config: {{ url: '{}/mcp' }} }}]", server.url));
+    let redirect = |target: &str| drop(server.next().begin(&format!("307 Moved\r\nlocation: {target}"), ""));
+    let next = |method: &str| {
+        redirect("/mcp/");
+        let request = server.next();
+        assert!(request.head.starts_with("POST /mcp/ ") && request.json()["method"] == method, "{}", request.body);
+        request
+    };
+    let answer = |request: Request, mut result: Value| {
+        (result["resultType"], result["ttlMs"], result["cacheScope"]) = ("complete".into(), 0.into(), "private".into());
+        let message = json!({"jsonrpc": "2.0", "id": request.json()["id"], "result": result});
+        request.ok(&message.to_string());
+    };
+    let strays = json!({"jsonrpc": "2.0", "id": "server-error", "error": {"code": -32600, "message": "not now"}});
+    for (status, cause) in
+        [("500 Oops".into(), "not now"), (format!("307 Moved\r\nlocation: {}", other.url), "its `url`")]
+    {
+        let run = sandbox.tool(&["mcp__s__it"]);
+        let handshake = next("initialize");
+        assert_eq!(handshake.json()["params"]["protocolVersion"], "2025-11-25");
+        handshake.begin("400 Bad Request", r#"{"jsonrpc": "2.0", "error": {"code": -32020, "message": "no header"}}"#);
+        answer(next("server/discover"), json!({"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}}));
+        answer(next("tools/list"), json!({"tools": [{"name": "it", "inputSchema": {"type": "object"}}]}));
+        let call = server.next();
+        assert_contains(&call.head, "mcp-name: it");
+        call.begin(&status, &strays.to_string());
+        run.fails(1, cause);
+    }
+    assert!(other.is_unvisited());
+}
+
+#[test]
 fn a_bad_row_or_file_stops_the_boot_and_says_why() {
     let sandbox = Sandbox::with(&[]);
     sandbox.write("broken.json", "{\n\"mcpServers\": {,}}");
@@ -221,6 +278,7 @@ fn a_bad_row_or_file_stops_the_boot_and_says_why() {
         (&["{}"][..], "give `command`, `url` or `file`"),
         (&["{ url: localhost }"], "http://"),
         (&["{ command: a, serverName: 'a b' }"], "no server's name"),
+        (&["{ command: a, serverName: abcdefghijklmnopqrstuvwxyz0123456 }"], "1 to 32 letters"),
         (&["{ file: .mcp.json }"], "must be absolute"),
         (&["{ file: ~/broken.json }"], "line 2"),
         (&["{ file: ~/good.json, serverName: b }"], "it has: a"),
