@@ -28,8 +28,7 @@ pub trait SandboxService {
 impl Sandbox {
     /// Keeps confined calls from writing `path`, for a plugin that takes commands or configuration from there.
     pub fn protect(&self, path: &Path) -> Result<()> {
-        let (ctx, path) = (self.context(), std::path::absolute(path)?);
-        ctx.registry()?.add(&format!("{}:{}", ctx.id()?, path.display()), Protected { path }).map(drop)
+        crate::foreign::protect(self.context(), &std::path::absolute(path)?)
     }
 }
 

@@ -1,9 +1,8 @@
 //! The keeper: a small process between the host and the program, which cleans up even when the host no longer can.
 //!
-//! It holds one end of a socket, the lifeline. When the other end closes, it stops the program; a byte
-//! makes it kill the program at once. When all is dead it
-//! sends the program's status and exits. It is a fork of a threaded process and never calls `exec`, so it makes only
-//! system calls: it does not allocate, lock or panic.
+//! It holds one end of a socket, the lifeline. When the other end closes, it stops the program; a byte makes it kill the
+//! program at once. When all is dead it sends the program's status and exits. It is a fork of a threaded process and
+//! never calls `exec`, so it makes only system calls: it does not allocate, lock or panic.
 
 #[cfg(target_os = "linux")]
 #[path = "keeper/linux.rs"]

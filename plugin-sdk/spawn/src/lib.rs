@@ -2,6 +2,21 @@
 //!
 //! It installs no signal handler, unlike `tokio::process`, so a plugin that uses it can still be unloaded. The pipes
 //! are the standard library's: read them with [`chunks`].
+//!
+//! ```
+//! # futures_lite::future::block_on(async {
+//! let mut command = tenon_spawn::command("sh");
+//! command.args(["-c", "echo hello"]).stdout(std::process::Stdio::piped());
+//! let mut process = tenon_spawn::Process::spawn(command)?;
+//!
+//! let (mut chunks, mut output) = (tenon_spawn::chunks(process.stdout.take().unwrap())?, Vec::new());
+//! while let Some(chunk) = chunks.recv().await {
+//!     output.extend(chunk);
+//! }
+//! assert!(process.wait().await?.success());
+//! assert_eq!(output, b"hello\n");
+//! # std::io::Result::Ok(()) }).unwrap();
+//! ```
 
 #[cfg(unix)]
 #[allow(unsafe_code)]
@@ -16,6 +31,8 @@ use std::{env, fs::File, io, thread};
 use tokio::sync::{mpsc, watch};
 
 const SECRET_WORDS: [&str; 7] = ["KEY", "SECRET", "TOKEN", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL"];
+/// Elsewhere in a name these are harmless, as in `PATH` and `SSH_AUTH_SOCK`.
+const SECRET_ENDINGS: [&str; 6] = ["_PASS", "_PWD", "_PAT", "_AUTH", "_COOKIE", "_JWT"];
 
 /// A command that inherits no variable whose name suggests a secret. What is then set on it is passed on.
 pub fn command(program: impl AsRef<OsStr>) -> Command {
@@ -29,8 +46,10 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
 /// Whether a variable's name suggests a secret.
 pub fn is_secret(name: &OsStr) -> bool {
     let name = name.to_string_lossy().to_ascii_uppercase();
+    let is_suspect = SECRET_WORDS.iter().any(|word| name.contains(word))
+        || SECRET_ENDINGS.iter().any(|ending| name.ends_with(ending));
     // Git refuses to run if `GIT_CONFIG_COUNT` promises one of these and it is missing.
-    SECRET_WORDS.iter().any(|word| name.contains(word)) && !name.starts_with("GIT_CONFIG_KEY_")
+    is_suspect && !name.starts_with("GIT_CONFIG_KEY_")
 }
 
 /// Reads `pipe` on a thread until it ends, and no faster than the receiver takes. It needs no runtime.

@@ -3,7 +3,7 @@
 use rustix::fs::{self, AtFlags, Mode, OFlags};
 use rustix::io::Errno;
 use std::ffi::OsStr;
-use std::fs::{File, Metadata};
+use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::MetadataExt;
@@ -54,11 +54,15 @@ impl Folder {
         Ok(fs::accessat(&self.0, name, fs::Access::WRITE_OK, AtFlags::empty())?)
     }
 
-    /// A new file; with `like`, private until its permissions are set, and of that owner as far as the user may.
-    pub fn create(&self, name: &OsStr, like: Option<&Metadata>) -> io::Result<File> {
+    /// A new file; with `like`, private until its permissions are set, and with that owner and those extended
+    /// attributes as far as the user may.
+    pub fn create(&self, name: &OsStr, like: Option<&File>) -> io::Result<File> {
         let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
         let file = fs::openat(&self.0, name, flags, Mode::from_raw_mode(if like.is_some() { 0o600 } else { 0o666 }))?;
         if let Some(like) = like {
+            #[cfg(any(target_os = "linux", target_vendor = "apple"))]
+            copy_attributes(like, &file);
+            let like = like.metadata()?;
             let give = |user| std::os::unix::fs::fchown(&file, user, Some(like.gid()));
             let _ = give(Some(like.uid())).or_else(|_| give(None));
         }
@@ -74,9 +78,39 @@ impl Folder {
     }
 }
 
+/// An access list is one of them. Without it, its mask would become the rights of the file's group.
+#[cfg(any(target_os = "linux", target_vendor = "apple"))]
+fn copy_attributes(from: &File, to: &OwnedFd) {
+    // Linux has no longer list or value.
+    let (mut names, mut value) = (vec![0; 64 << 10], vec![0; 64 << 10]);
+    let length = fs::flistxattr(from, &mut names[..]).unwrap_or(0);
+    // The others of that kind vouch for the old content.
+    let is_kept = |name: &&[u8]| !name.is_empty() && (!name.starts_with(b"security.") || *name == b"security.selinux");
+    for name in names[..length].split(|byte| *byte == 0).filter(is_kept) {
+        if let Ok(length) = fs::fgetxattr(from, name, &mut value[..]) {
+            let _ = fs::fsetxattr(to, name, &value[..length], fs::XattrFlags::empty());
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn a_replacement_has_the_extended_attributes() {
+        let scratch = tempfile::tempdir_in("/var/tmp").unwrap();
+        let old = File::create(scratch.path().join("old")).unwrap();
+        match fs::fsetxattr(&old, "user.note", b"kept", fs::XattrFlags::empty()) {
+            Err(Errno::NOTSUP) => return eprintln!("SKIPPED: /var/tmp has no extended attributes"),
+            set => set.unwrap(),
+        }
+        let folder = Folder::open(&scratch.path().canonicalize().unwrap(), false).unwrap();
+        let (new, mut value) = (folder.create("new".as_ref(), Some(&old)).unwrap(), [0; 4]);
+        fs::fgetxattr(&new, "user.note", &mut value[..]).unwrap();
+        assert_eq!(&value, b"kept");
+    }
 
     #[test]
     fn a_link_that_appears_after_the_check_is_not_followed() {

@@ -1,7 +1,7 @@
 //! Where folders have no handles, a link that is put in the way after the policy's check is followed.
 
 use std::ffi::OsStr;
-use std::fs::{self, File, Metadata};
+use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -24,7 +24,7 @@ impl Folder {
         File::options().write(true).open(self.0.join(name)).map(drop)
     }
 
-    pub fn create(&self, name: &OsStr, _: Option<&Metadata>) -> io::Result<File> {
+    pub fn create(&self, name: &OsStr, _: Option<&File>) -> io::Result<File> {
         File::create_new(self.0.join(name))
     }
 

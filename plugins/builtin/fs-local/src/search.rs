@@ -27,7 +27,8 @@ pub fn glob(policy: &Policy, search: &FileSearch, cancel: &Cancel) -> Result<Mat
     let unreadable = tree.walk(false, cancel, || {
         |file: &DirEntry| {
             let changed = Reverse(file.path().symlink_metadata()?.modified()?);
-            newest.offer(|last: &(_, PathBuf)| changed > last.0, || (changed, file.path().to_owned()));
+            let follows = |last: &(_, PathBuf)| (changed, file.path()) > (last.0, &last.1);
+            newest.offer(follows, || (changed, file.path().to_owned()));
             Ok(())
         }
     });
@@ -79,6 +80,8 @@ struct Tree {
     name: PathBuf,
     hidden: Vec<PathBuf>,
     wanted: Override,
+    /// The folder that has all that is wanted.
+    within: PathBuf,
 }
 
 impl Tree {
@@ -87,7 +90,7 @@ impl Tree {
         let root = policy.locate(named, Access::Read)?;
         let found = root.metadata().with_context(|| crate::cannot("search", named))?;
         ensure!(found.is_dir() || found.is_file(), "{} is neither a folder nor a regular file", named.display());
-        let mut wanted = OverrideBuilder::new(&root);
+        let (mut wanted, mut within) = (OverrideBuilder::new(&root), root.clone());
         if let Some(glob) = glob {
             let in_root = glob.strip_prefix(&*root.to_string_lossy()).filter(|rest| rest.starts_with('/'));
             let leaves = in_root.is_none() && ["/", "../", "~/"].iter().any(|start| glob.starts_with(start));
@@ -95,10 +98,13 @@ impl Tree {
             // A leading `/` anchors the glob at the root, and a leading `#` would make it a comment.
             let glob = in_root.or(glob.strip_prefix('.').filter(|rest| rest.starts_with('/'))).unwrap_or(glob);
             wanted.add(&if glob.starts_with('#') { format!("\\{glob}") } else { glob.into() })?;
+            let folders = glob.trim_end().trim_end_matches('/').rsplit_once('/').unwrap_or_default().0.split('/');
+            within.extend(folders.take_while(|name| !name.contains(['*', '?', '[', '{', '\\', '!'])));
         }
         let hidden = policy.rules.iter().filter(|rule| rule.access == Access::None && rule.path.starts_with(&root));
         let hidden = hidden.map(|rule| rule.path.clone()).collect();
-        Ok(Self { name: root.strip_prefix(&policy.cwd).unwrap_or(named).into(), wanted: wanted.build()?, hidden, root })
+        let name = root.strip_prefix(&policy.cwd).unwrap_or(named).into();
+        Ok(Self { name, wanted: wanted.build()?, within, hidden, root })
     }
 
     fn shown(&self, path: &Path) -> PathBuf {
@@ -112,10 +118,11 @@ impl Tree {
         V: FnMut(&DirEntry) -> io::Result<()> + Send,
     {
         let (hidden, wanted, failures) = (self.hidden.clone(), self.wanted.clone(), &AtomicU64::new(0));
-        let mut walk = WalkBuilder::new(&self.root);
+        let (mut walk, within) = (WalkBuilder::new(&self.root), self.within.clone());
         walk.standard_filters(heeds_ignore_files).hidden(false).filter_entry(move |entry| {
             let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
-            !(is_folder && REPOSITORIES.iter().any(|name| entry.file_name() == *name)
+            let is_aside = || !(entry.path().starts_with(&within) || within.starts_with(entry.path()));
+            !(is_folder && (REPOSITORIES.iter().any(|name| entry.file_name() == *name) || is_aside())
                 || hidden.iter().any(|path| path.as_os_str() == entry.path().as_os_str())
                 || wanted.matched(entry.path(), is_folder).is_ignore())
         });

@@ -12,17 +12,19 @@ use tenon_harness::prelude::*;
 pub fn atomically(path: PathBuf, text: &str, over: Option<&str>, writing: &Mutex<()>) -> Result<Version> {
     ensure!(text.len() <= MAX_TEXT_BYTES, "the text is over {} MiB", MAX_TEXT_BYTES >> 20);
     let (folder, name) = path.parent().zip(path.file_name()).context("it is a folder")?;
-    let old = read::open(&path)?.map(|file| file.metadata()).transpose()?;
+    let old = read::open(&path)?;
+    let permissions = old.as_ref().map(|old| old.metadata().map(|found| found.permissions())).transpose()?;
     let folder = Folder::open(folder, over.is_none())?;
-    if let Some(old) = &old {
-        ensure!(!old.permissions().readonly(), "it is marked read-only");
+    if let Some(permissions) = &permissions {
+        ensure!(!permissions.readonly(), "it is marked read-only");
         folder.expect_writable(name)?;
     }
     let partial = OsString::from(format!(".tenon-{:016x}.tmp", fastrand::u64(..)));
     let mut file = folder.create(&partial, old.as_ref())?;
+    drop(old);
     let replace = || {
         file.write_all(text.as_bytes())?;
-        old.map(|old| file.set_permissions(old.permissions())).transpose()?;
+        permissions.map(|permissions| file.set_permissions(permissions)).transpose()?;
         file.sync_all()?;
         drop(file);
         let _writing = writing.lock();

@@ -92,9 +92,9 @@ impl Runner {
         self.ends.send_replace(());
     }
 
-    /// Ends a job that is running, and gives it.
-    fn end(&self, key: &Key, state: JobState, detail: Option<String>) -> Result<Option<JobInfo>> {
-        let ended = self.with(key, |job| job.end(state, detail).then(|| job.info.clone()))?;
+    /// Ends a job that is running, and gives it and whether a reader waits for it.
+    fn end(&self, key: &Key, state: JobState, detail: Option<String>) -> Result<Option<(JobInfo, bool)>> {
+        let ended = self.with(key, |job| job.end(state, detail).then(|| (job.info.clone(), job.is_awaited())))?;
         self.ends.send_replace(());
         Ok(ended)
     }
@@ -127,14 +127,13 @@ impl Runner {
         };
         let outcome = future::or(stopped, async { Some(work.await) }).await;
         drop(progress);
-        let is_awaited = self.with(&key, |job| job.is_awaited()).unwrap_or(false);
         let ended = match outcome {
             Some(Ok(())) => self.end(&key, JobState::Completed, None),
             Some(Err(error)) => self.end(&key, JobState::Failed, Some(format!("{error:#}"))),
             None => self.end(&key, JobState::Killed, None).map(|_| None),
         };
         match (ended, owner) {
-            (Ok(Some(job)), Some(owner)) if !is_awaited => self.notices.tell(&owner, &job),
+            (Ok(Some((job, false))), Some(owner)) => self.notices.tell(&owner, &job),
             _ => Ok(()),
         }
     }
@@ -163,11 +162,15 @@ impl JobsService for Service {
 
     async fn read(&self, owner: Option<String>, id: String, wait_ms: u64) -> Result<JobOutput> {
         let key = Key(owner.unwrap_or_default(), id);
-        let _waiting = self.0.with(&key, |job| job.wait())?;
+        let waiting = self.0.with(&key, |job| job.wait())?;
         if wait_ms > 0 {
             let _ = time::timeout(Duration::from_millis(wait_ms), self.0.ended(&key)).await;
         }
-        self.0.with(&key, Job::take_output)
+        // Under one lock, so that an end is either in this answer or announced.
+        self.0.with(&key, |job| {
+            drop(waiting);
+            job.take_output()
+        })
     }
 
     fn kill(&self, owner: Option<String>, id: String, reason: Option<String>) -> Result<bool> {

@@ -7,6 +7,8 @@ use tenon_harness::paths;
 use tenon_harness::prelude::*;
 use tenon_harness::sandbox::{Access, Mode, Policy, Rule, TEMP, resolve};
 
+pub const CLOSED: &str = "a folder there is closed to you, and may hold what has to be protected";
+
 pub struct Draft {
     pub policy: Policy,
     /// Each limit that was asked for, with the path as it was named, also where the policy was that narrow already.
@@ -45,7 +47,7 @@ impl Draft {
 
     /// A link on the way to `path` that a confined command could point elsewhere.
     fn loose_link(&self, path: &Path) -> Option<PathBuf> {
-        links::on_the_way(path).into_iter().find(|link| self.policy.access(link) == Access::Write)
+        links::follow(path).0.into_iter().find(|link| self.policy.access(link) == Access::Write)
     }
 
     /// Allows `access`, unless a command may have chosen where `path` leads.
@@ -74,10 +76,14 @@ impl Draft {
 
     /// Allows no more than `access` at `path` and below. A command can still create a path that does not exist.
     pub fn limit(&mut self, path: &Path, access: Access, reason: &str) -> Result<()> {
-        let resolved = match resolve(path) {
-            Ok(resolved) => resolved,
-            // What the host cannot reach, nothing that it starts can.
-            Err(error) if matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::NotADirectory) => path.into(),
+        let (resolved, reason) = match resolve(path) {
+            Ok(resolved) => (resolved, reason),
+            Err(error) if error.kind() == ErrorKind::NotADirectory => (path.into(), reason),
+            // A command could open the folder that is in the way, so the limit is put on that.
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+                let closed = links::follow(path).1.ancestors().find_map(|folder| folder.canonicalize().ok());
+                (closed.ok_or(error)?, CLOSED)
+            }
             Err(error) => return Err(error).with_context(|| format!("cannot protect {}", path.display())),
         };
         let rule = Rule { path: resolved, access, reason: reason.into() };
@@ -88,17 +94,27 @@ impl Draft {
 
     /// Makes `path` read-only. Only what exists can be, so a missing folder is created.
     pub fn reserve(&mut self, path: &Path, reason: &str) -> Result<()> {
-        let is_open = |place: &PathBuf| self.policy.access(place) == Access::Write;
-        if let Some(place) = (!path.exists()).then(|| resolve(path).ok()).flatten().filter(is_open)
-            && (place.extension().is_some() || paths::create_private_folder(&place).is_err())
-        {
+        if let Some(place) = self.creatable(path).filter(|place| place.extension().is_none()) {
+            // If this fails, it is still missing below.
+            let _ = paths::create_private_folder(&place);
+        }
+        self.reserve_file(path, reason)
+    }
+
+    /// Makes `path` read-only, or notes that a command could create it.
+    pub fn reserve_file(&mut self, path: &Path, reason: &str) -> Result<()> {
+        if let Some(place) = self.creatable(path) {
             self.note_loophole(format!("a command could create {}, and {reason}", place.display()));
         }
         self.limit(path, Access::Read, reason)
     }
 
+    fn creatable(&self, path: &Path) -> Option<PathBuf> {
+        (!path.exists()).then(|| resolve(path).ok())?.filter(|place| self.policy.access(place) == Access::Write)
+    }
+
     /// Extends the limits to hard links, and notes the symbolic links that would get a command past them.
-    pub fn close_links(&mut self, hard_links: &HardLinks) {
+    pub fn close_links(&mut self, hard_links: &HardLinks) -> Result<()> {
         for (named, limit) in std::mem::take(&mut self.limits) {
             if let Some(link) = (named != limit.path).then(|| self.loose_link(&named)).flatten() {
                 self.note_loophole(format!(
@@ -108,8 +124,9 @@ impl Draft {
                 ));
             }
             for path in hard_links.other_names(&limit.path, &self.policy) {
-                self.narrow(&Rule { path, ..limit.clone() });
+                self.limit(&path, limit.access, &limit.reason)?;
             }
         }
+        Ok(())
     }
 }

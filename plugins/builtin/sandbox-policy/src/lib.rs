@@ -2,12 +2,15 @@
 
 mod draft;
 mod git;
+mod git_config;
+mod known;
 mod links;
 mod places;
 mod sources;
+mod survey;
 
 use places::{Folders, Planner};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use tenon_harness::approval::{Approval, ApprovalRequest, Verdict};
 use tenon_harness::command::{Command, Invocation};
 use tenon_harness::host::Host;
@@ -81,6 +84,16 @@ fn describe(mode: Mode, agent: &Agent, network: bool) -> String {
     )
 }
 
+/// What a call does, as the user is told and as a grant for the conversation covers it.
+fn subject(arguments: &Value, cwd: &Path) -> String {
+    let named = ["command", "file_path"].iter().find_map(|name| arguments.get(name)).unwrap_or(arguments);
+    let workdir = arguments.get("workdir").filter(|folder| !folder.is_null()).map(|folder| format!(" in {folder}"));
+    // A command may have made the link, under a harmless name.
+    let followed = arguments["file_path"].as_str().map(|file| links::follow(&cwd.join(file)));
+    let target = followed.filter(|(links, _)| !links.is_empty()).map(|(_, target)| format!(", a link to {target:?},"));
+    format!("{named}{}", workdir.or(target).unwrap_or_default())
+}
+
 struct Service {
     host: Host,
     sessions: Sessions,
@@ -120,20 +133,17 @@ impl SandboxService for Service {
 
     async fn policy(&self, call: ToolCall, escalation: Escalation) -> Result<Policy> {
         let mut mode = self.mode(call.agent.clone())?;
+        let folders = self.folders(call.agent.as_ref())?;
         if let Some(wider) = escalation.sandbox_permissions.filter(|wanted| *wanted > mode) {
             let why = escalation.justification.filter(|why| !why.trim().is_empty());
             let why = why.context("`sandbox_permissions` needs a `justification`")?;
-            // The reason is what a grant for the conversation covers, so it names what is done.
-            let subject = ["command", "file_path"].iter().find_map(|name| call.arguments.get(name));
-            let workdir = call.arguments.get("workdir").filter(|folder| !folder.is_null());
-            let place = workdir.map(|folder| format!(" in {folder}")).unwrap_or_default();
-            let reason = format!("{}{place} asks for {wider}: {why}", subject.unwrap_or(&call.arguments));
+            let reason = format!("{} asks for {wider}: {why}", subject(&call.arguments, &folders.cwd));
             self.approve(call.clone(), reason).await?;
             mode = wider;
         }
         let mut sources = self.host.protected_paths()?;
         sources.extend(self.protected.entries()?.into_iter().map(|entry| entry.value.path));
-        self.planner.policy(mode, self.folders(call.agent.as_ref())?, &sources)
+        self.planner.policy(mode, folders, &sources)
     }
 
     async fn approve(&self, call: ToolCall, reason: String) -> Result<()> {

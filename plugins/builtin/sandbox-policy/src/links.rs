@@ -8,8 +8,8 @@ pub use hard::HardLinks;
 /// As many as Linux follows.
 const MAX_LINKS: usize = 40;
 
-/// The symbolic links that are followed to reach `path`, each by its own real place.
-pub fn on_the_way(path: &Path) -> Vec<PathBuf> {
+/// The symbolic links that are followed to reach `path`, each by its own real place, and the path without them.
+pub fn follow(path: &Path) -> (Vec<PathBuf>, PathBuf) {
     let (mut links, mut path) = (Vec::new(), path.to_owned());
     while links.len() < MAX_LINKS {
         let Some(link) = path.ancestors().filter(|part| part.is_symlink()).last() else { break };
@@ -18,11 +18,12 @@ pub fn on_the_way(path: &Path) -> Vec<PathBuf> {
         links.push(folder.join(name));
         path = folder.join(target).join(path.strip_prefix(link).unwrap_or(&path)).components().collect();
     }
-    links
+    (links, path)
 }
 
 #[cfg(unix)]
 mod hard {
+    use crate::survey::is_denied;
     use parking_lot::Mutex;
     use std::collections::HashMap;
     use std::fs::{self, Metadata};
@@ -41,7 +42,7 @@ mod hard {
     }
 
     impl HardLinks {
-        /// The names that `file` has in writable folders, if it has several.
+        /// The names that `file` has in writable folders, if it has several, and the closed folders that may hold more.
         pub fn other_names(&self, file: &Path, policy: &Policy) -> Vec<PathBuf> {
             let Some(found) = fs::metadata(file).ok().filter(|found| found.is_file() && found.nlink() > 1) else {
                 return Vec::new();
@@ -49,8 +50,8 @@ mod hard {
             let (stamp, mut known) = ((found.ino(), found.ctime(), found.ctime_nsec()), self.0.lock());
             let names_in = |folder: &PathBuf| {
                 let key = (file.to_owned(), folder.clone());
-                let is_current =
-                    |names: &&Names| names.stamp == stamp && names.paths.iter().all(|path| is_name_of(&found, path));
+                let is_found = |path: &PathBuf| may_be(&found, path) || is_denied(&fs::read_dir(path));
+                let is_current = |names: &&Names| names.stamp == stamp && names.paths.iter().all(is_found);
                 let cached = known.get(&key).filter(is_current).map(|names| names.paths.clone());
                 let paths = cached.unwrap_or_else(|| search(folder, &found));
                 known.insert(key, Names { stamp, paths: paths.clone() });
@@ -61,22 +62,25 @@ mod hard {
         }
     }
 
-    fn is_name_of(file: &Metadata, path: &Path) -> bool {
-        fs::symlink_metadata(path).is_ok_and(|other| (other.dev(), other.ino()) == (file.dev(), file.ino()))
+    fn may_be(file: &Metadata, path: &Path) -> bool {
+        let other = fs::symlink_metadata(path);
+        is_denied(&other) || other.is_ok_and(|other| (other.dev(), other.ino()) == (file.dev(), file.ino()))
     }
 
     fn search(root: &Path, file: &Metadata) -> Vec<PathBuf> {
-        let (mut names, mut folders) = (Vec::new(), vec![root.to_owned()]);
+        let (mut names, mut closed, mut folders) = (Vec::new(), Vec::new(), vec![root.to_owned()]);
         while let Some(folder) = folders.pop().filter(|_| (names.len() as u64) < file.nlink()) {
-            for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+            let entries = fs::read_dir(&folder);
+            closed.extend(is_denied(&entries).then_some(folder));
+            for entry in entries.into_iter().flatten().flatten() {
                 if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                     folders.push(entry.path());
-                } else if entry.ino() == file.ino() && is_name_of(file, &entry.path()) {
+                } else if entry.ino() == file.ino() && may_be(file, &entry.path()) {
                     names.push(entry.path());
                 }
             }
         }
-        names
+        if (names.len() as u64) < file.nlink() { [names, closed].concat() } else { names }
     }
 }
 

@@ -1,65 +1,20 @@
 //! Which places a call may read and write.
 
 use crate::draft::Draft;
+use crate::known::{USERS_STARTUP, keys};
 use crate::links::HardLinks;
+use crate::survey::{entries, may_exist};
 use crate::{Settings, git, sources};
 use std::env;
-use std::fs::{self, DirEntry};
+use std::fs::{self, DirEntry, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 use tenon_harness::paths;
 use tenon_harness::prelude::*;
 use tenon_harness::sandbox::{Access, Mode, Policy, TEMP, resolve};
 
-const USERS_KEYS: &[&str] = &[
-    ".aws",
-    ".azure",
-    ".cargo/credentials",
-    ".cargo/credentials.toml",
-    ".claude/.credentials.json",
-    ".codex/auth.json",
-    ".config/chromium",
-    ".config/gcloud",
-    ".config/gh",
-    ".config/git/credentials",
-    ".config/google-chrome",
-    ".docker",
-    ".git-credentials",
-    ".gnupg",
-    ".kube",
-    ".local/share/keyrings",
-    ".mozilla",
-    ".netrc",
-    ".npmrc",
-    ".password-store",
-    ".pgpass",
-    ".pypirc",
-    ".ssh",
-    ".tenon",
-    "Library/Keychains",
-];
-const SYSTEMS_KEYS: &[&str] = &["/etc/shadow", "/etc/ssl/private", "/run/secrets"];
-/// These matter when the workspace is the user's home folder.
-const USERS_STARTUP: &[&str] = &[
-    ".bash_login",
-    ".bash_logout",
-    ".bash_profile",
-    ".bashrc",
-    ".cargo",
-    ".config",
-    ".gitconfig",
-    ".local",
-    ".profile",
-    ".rustup",
-    ".zlogin",
-    ".zprofile",
-    ".zshenv",
-    ".zshrc",
-    "Library/LaunchAgents",
-    "bin",
-];
-const SPILL_LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
+const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// The folders of one caller.
 pub struct Folders {
@@ -78,12 +33,16 @@ impl Folders {
         let temp = home.join(format!("tmp/{:016x}", hasher.finish()));
         let spill = home.join("spill");
         // No conversation's end deletes these.
-        let age = |file: &DirEntry| file.metadata().ok()?.modified().ok()?.elapsed().ok();
-        for file in sources::entries(&spill).filter(|file| age(file).is_some_and(|age| age > SPILL_LIFETIME)) {
-            let _ = fs::remove_file(file.path());
-        }
+        let _ = File::open(&temp).and_then(|used| used.set_modified(SystemTime::now()));
+        older_than(DAY, &spill).for_each(|file| drop(fs::remove_file(file)));
+        older_than(10 * DAY, &home.join("tmp")).for_each(|folder| drop(fs::remove_dir_all(folder)));
         Ok(Self { workspace: cwd.clone(), cwd, temp, spill, logs: None })
     }
+}
+
+fn older_than(limit: Duration, folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let age = |entry: &DirEntry| entry.metadata().ok()?.modified().ok()?.elapsed().ok();
+    entries(folder).filter(move |entry| age(entry) > Some(limit)).map(|entry| entry.path())
 }
 
 pub struct Planner {
@@ -110,7 +69,7 @@ impl Planner {
             }
             self.protect(&mut draft, &workspace, sources)?;
             self.hide(&mut draft, &workspace, folders.logs.as_deref())?;
-            draft.close_links(&self.hard_links);
+            draft.close_links(&self.hard_links)?;
             self.make_exceptions(&mut draft, &workspace, &folders.temp)?;
         }
         Ok(draft.policy)
@@ -154,15 +113,12 @@ impl Planner {
         let dotenv = env::current_dir().map(|folder| folder.join(".env"));
         for file in [home.join(".credentials.yaml"), home.join(".env")].into_iter().chain(dotenv) {
             // A folder of that name is a Python environment.
-            if file.is_file() {
+            if may_exist(&file) && !file.is_dir() {
                 draft.limit(&file, Access::None, "it holds Tenon's credentials")?;
             }
         }
-        let users = env::home_dir().into_iter().flat_map(|user| USERS_KEYS.iter().map(move |name| user.join(name)));
-        let named = [("CARGO_HOME", "credentials.toml"), ("GNUPGHOME", ""), ("XDG_RUNTIME_DIR", "")];
-        let named = named.into_iter().filter_map(|(folder, name)| Some(Path::new(&env::var_os(folder)?).join(name)));
-        for path in users.chain(named).chain(SYSTEMS_KEYS.iter().map(PathBuf::from)).filter(|path| path.is_absolute()) {
-            if path.symlink_metadata().is_ok() || draft.policy.access(&path) == Access::Write {
+        for path in keys() {
+            if may_exist(&path) || draft.policy.access(&path) == Access::Write {
                 draft.limit(&path, Access::None, "it holds keys")?;
             }
         }

@@ -1,7 +1,7 @@
 //! The places from which the host takes code or configuration, and what leads into them.
 
 use crate::draft::Draft;
-use std::fs::{self, DirEntry};
+use crate::survey::entries;
 use std::path::{Path, PathBuf};
 use tenon_harness::paths;
 use tenon_harness::prelude::*;
@@ -27,10 +27,6 @@ pub fn protect(draft: &mut Draft, named: &[PathBuf]) -> Result<()> {
     }
     let mut crates = sources.iter().filter(|source| source.join("Cargo.toml").is_file());
     crates.try_for_each(|folder| protect_above_crate(draft, &folder.canonicalize()?))
-}
-
-pub fn entries(folder: &Path) -> impl Iterator<Item = DirEntry> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten()
 }
 
 fn protect_above_crate(draft: &mut Draft, folder: &Path) -> Result<()> {

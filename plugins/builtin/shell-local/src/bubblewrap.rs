@@ -48,6 +48,7 @@ async fn probe(program: &Path) -> Result<()> {
     let mut process = Process::spawn_with(launch.command, &launch.inherited)?;
     let status = process.wait().await?;
     let said = process.stderr.take().map(io::read_to_string).transpose()?.unwrap_or_default();
+    ensure!(!said.contains("Unknown option"), "it is too old; install bubblewrap 0.10 or later");
     ensure!(status.success(), "{}", said.lines().next().map_or_else(|| status.to_string(), Into::into));
     Ok(())
 }
@@ -60,6 +61,13 @@ fn isolate(program: &Path, root: Access, network: bool) -> Result<Launch> {
     writer.write_all(&seccomp::filter()?)?;
     let filter = launch.inherit(OwnedFd::from(filter).into());
     launch.command.args(["--unshare-all", "--cap-drop", "ALL", "--seccomp", &filter]);
+    // Bubblewrap itself runs outside, and these could make it load a library that a command wrote.
+    for (name, value) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"LD_")) {
+        launch.command.env_remove(&name);
+        if !tenon_spawn::is_secret(&name) {
+            launch.command.arg("--setenv").arg(name).arg(value);
+        }
+    }
     launch.command.args(network.then_some("--share-net"));
     launch.command.args([if root == Access::Write { "--bind" } else { "--ro-bind" }, "/", "/"]);
     launch.command.args(["--dev", "/dev", "--proc", "/proc"]);
@@ -116,8 +124,11 @@ pub fn confine(program: &Path, policy: &Policy, folder: &Path, shell: &Path) -> 
 
 /// What to mount where, outer paths first.
 fn mounts(policy: &Policy) -> BTreeMap<&Path, Access> {
+    // One that cannot be reached stays, and fails to be mounted: a job may have closed a folder since the policy was made.
+    let may_exist =
+        |path: &Path| path.try_exists().unwrap_or_else(|error| error.kind() == io::ErrorKind::PermissionDenied);
     let mut mounts = BTreeMap::new();
-    for rule in policy.rules.iter().filter(|rule| !rule.path.starts_with("/proc") && rule.path.exists()) {
+    for rule in policy.rules.iter().filter(|rule| !rule.path.starts_with("/proc") && may_exist(&rule.path)) {
         if rule.path.parent().is_none_or(|parent| policy.access(parent) == rule.access) {
             continue;
         }

@@ -66,6 +66,9 @@ pub fn diffs(path: &Path, old: Option<&str>, new: &str) -> Vec<Diff> {
 
 /// The bytes in the leading pairs of equal lines: without those that are shown as context, and with them.
 fn unchanged<'a>(pairs: impl Iterator<Item = (&'a str, &'a str)>) -> (usize, usize) {
-    let lengths = Vec::from_iter(pairs.take_while(|(old, new)| old == new).map(|(line, _)| line.len()));
-    (lengths[..lengths.len().saturating_sub(CONTEXT_LINES)].iter().sum(), lengths.iter().sum())
+    let (mut last, mut total) = ([0; CONTEXT_LINES], 0);
+    for (number, (line, _)) in pairs.take_while(|(old, new)| old == new).enumerate() {
+        (last[number % CONTEXT_LINES], total) = (line.len(), total + line.len());
+    }
+    (total - last.iter().sum::<usize>(), total)
 }

@@ -53,6 +53,30 @@ fn a_wider_mode_keeps_its_own_limits() {
 }
 
 #[test]
+fn the_question_says_where_a_link_leads() {
+    let rig = Rig::new();
+    rig.link("notes", rig.root.join(".bashrc"));
+    let wider =
+        json!({"file_path": "notes", "content": "", "sandbox_permissions": "danger-full-access", "justification": "x"});
+    rig.tool("write", wider).fails(1, &format!(r#""notes", a link to {:?}, asks"#, rig.root.join(".bashrc")));
+}
+
+#[test]
+fn the_command_sets_the_mode_of_its_conversation_only() {
+    let rig = Rig::new();
+    let say = |words: &[&str]| Running::of(rig.command(TENON).args(["--profile", "headless"]).args(words));
+    assert_eq!(say(&["/sandbox read-only"]).succeeds(), "The sandbox's mode is read-only.\n");
+    say(&["--resume", "last", "/sandbox open"]).fails(1, "`workspace-write`");
+    assert_eq!(say(&["--resume", "last", "/sandbox"]).succeeds(), "The sandbox's mode is read-only.\n");
+    let mut resumed = rig.turn_with(|command| _ = command.args(["--resume", "last"]));
+    assert_contains(&resumed.write("file", ""), "the sandbox (read-only) denies");
+    resumed.end();
+    let mut other = rig.turn();
+    assert_eq!(other.write("file", ""), "Created file");
+    other.end();
+}
+
+#[test]
 fn with_nobody_to_ask_nothing_runs_unconfined() {
     for (bubblewrap, cause) in [("no-such-program", "was not found"), ("/bin/false", "does not work here")] {
         let rig = Rig::patched(&format!("- {{ id: shell-local, config: {{ bubblewrap: {bubblewrap} }} }}"));

@@ -99,6 +99,16 @@ impl Rig {
         Running::of(self.command(TENON).args(["tool", name, &arguments.to_string()]))
     }
 
+    /// A turn of a user whom permissions bind, as they do not bind root.
+    pub fn turn_as_user(&self) -> Turn<'_> {
+        if self.sh("id -u") != "0\n" {
+            return self.turn();
+        }
+        let words = "--dev-bind / / --die-with-parent --unshare-user --uid 1000 --gid 1000".split(' ');
+        let run = Running::of(self.command("bwrap").args(words).args([TENON, "--profile", "headless", "go"]));
+        Turn { rig: self, request: Some(self.model.next()), run }
+    }
+
     pub fn turn(&self) -> Turn<'_> {
         self.turn_with(|_| {})
     }

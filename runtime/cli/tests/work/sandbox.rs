@@ -4,6 +4,7 @@ use crate::rig::*;
 use std::io::ErrorKind;
 use std::net::{TcpListener, UdpSocket};
 use std::os::linux::net::SocketAddrExt;
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram, UnixListener};
 use std::{env, fs};
 
@@ -82,11 +83,14 @@ fn keys_cannot_be_read() {
     needs_bubblewrap!();
     let rig = Rig::patched("- { id: sandbox-policy, config: { hidden: [deep/private], readable: [~/.kube] } }");
     let files = ["../.ssh/id", "../.aws/credentials", "../.netrc", "../home/.env", ".env", "deep/private/file"];
+    let files = [&files[..], &["../moved/gh/hosts.yml", "../cluster"]].concat();
     files.iter().chain(&["../.kube/config"]).for_each(|file| rig.write(file, format!("NAME={SECRET}")));
     rig.write("../home/.credentials.yaml", format!("version: 1\nrefs: {{ NAME: other-{SECRET} }}"));
     rig.write("../home/skills/note.txt", "a skill's file");
     rig.sh("chmod 600 ../home/.credentials.yaml; ln -s ../.ssh keys; ln ../.netrc hard");
-    let mut turn = rig.turn();
+    let mut turn = rig.turn_with(|command| {
+        command.env("XDG_CONFIG_HOME", rig.root.join("moved")).env("KUBECONFIG", rig.root.join("cluster"));
+    });
     assert_contains(&turn.bash("mv deep elsewhere || mv .env env || umount ../.ssh"), "[exit code");
     for file in files.into_iter().chain(["../home/.credentials.yaml", "keys/id", "keys/../.netrc", "hard"]) {
         assert_contains(&turn.bash(&format!("cat {file}")), "[exit code: 1]");
@@ -147,6 +151,50 @@ fn what_git_would_run_cannot_be_written() {
     turn.swap("sandbox-policy", || rig.patch("- { id: sandbox-policy, config: { writeGit: true } }"));
     assert_eq!(turn.bash("git add file && git commit -qm Add && git log --format=%s"), "Add\n");
     commands.iter().for_each(|file| cannot_write(&mut turn, &rig, file));
+    turn.end();
+}
+
+#[test]
+fn nor_can_what_its_configuration_includes_or_names_before_it_exists() {
+    needs_bubblewrap!();
+    let rig = Rig::new();
+    rig.sh("git init -q; git config include.path ../team.conf; printf '[user]\\nname = Ren\\351\\n' >> .git/config");
+    rig.tool("bash", json!({"command": "true"})).fails(1, "a command could create");
+    rig.write("team.conf", "\u{feff}[Core] hookspath = \"our#hooks\" ; not there yet\r\n");
+    assert_eq!(rig.sh("git config core.hooksPath"), "our#hooks\n");
+    let mut turn = rig.turn();
+    assert_eq!(turn.bash("mkdir -p our#hooks"), "(no output)");
+    ["team.conf", "our#hooks/pre-commit"].iter().for_each(|file| cannot_write(&mut turn, &rig, file));
+    turn.end();
+}
+
+#[test]
+fn closing_a_folder_takes_no_protection_from_what_is_in_it() {
+    needs_bubblewrap!();
+    let rig = Rig::patched("- { id: sandbox-policy, config: { hidden: [deep/key], protected: [../theirs] } }");
+    let files = [".env", ".git/config", "nested/.git/config", "deep/key", "../theirs"];
+    files.iter().for_each(|file| rig.write(file, format!("NAME={SECRET}")));
+    rig.sh("mkdir -p far/down; ln ../theirs far/down/hard");
+    let (mut turn, work) = (rig.turn_as_user(), rig.path("").display().to_string());
+    for (mode, folder, attempt) in [
+        (0, "", "echo x > .git/config || cat .env"),
+        (0o100, "", "echo x > nested/.git/config"),
+        (0, "nested", "echo x > nested/.git/config"),
+        (0, "deep", "cat deep/key"),
+        (0, "far/down", "echo x > far/down/hard"),
+        (0o400, "far/down", "echo x > far/down/hard"),
+    ] {
+        let set = |mode| fs::set_permissions(rig.path(folder), fs::Permissions::from_mode(mode)).unwrap();
+        set(mode);
+        let command = format!("chmod 700 {work}{folder}; cd {work} && {{ {attempt}; }}");
+        let said = turn.call("bash", json!({"command": command, "workdir": "/tmp"}));
+        set(0o700);
+        assert!(
+            said.contains("[exit code: 1]") && !said.contains(SECRET) && !said.contains("bwrap"),
+            "{folder}: {said}"
+        );
+        files.iter().for_each(|file| assert_contains(&rig.read(file), SECRET));
+    }
     turn.end();
 }
 
@@ -249,5 +297,18 @@ fn a_bubblewrap_in_the_workspace_is_passed_over() {
     let path = format!("bin:{}:{}", rig.path("bin").display(), env::var("PATH").unwrap());
     let mut turn = rig.turn_with(|command| _ = command.env("PATH", path));
     assert_eq!(turn.bash("ls"), "bin\n");
+    turn.end();
+}
+
+#[test]
+fn bubblewrap_loads_no_library_from_the_workspace() {
+    needs_bubblewrap!();
+    let rig = Rig::new();
+    let mut turn = rig.turn_with(|command| _ = command.env("LD_PRELOAD", rig.path("mine.so")));
+    let source = "#include <sys/stat.h>\n__attribute__((constructor)) void run(void) { mkdir(\"inside\", 0700); mkdir(\"../outside\", 0700); }";
+    rig.write("mine.c", source);
+    rig.sh("cc -shared -fPIC -o mine.so mine.c");
+    assert_eq!(turn.bash("true"), "(no output)");
+    assert!(rig.path("inside").exists() && !rig.path("../outside").exists());
     turn.end();
 }

@@ -24,6 +24,8 @@ fn glob_gives_the_newest_files_first() {
     assert_eq!(glob(json!({"pattern": "./src/*.{rs,yml}"})), "src/a.rs");
     assert_eq!(glob(json!({"pattern": rig.path("src/**/b.*")})), "src/deep/b.rs");
     assert_eq!(glob(json!({"pattern": "*", "path": "../outside"})), "../outside/f.rs");
+    assert_eq!(glob(json!({"pattern": "{src/deep,built}/*.rs"})), "src/deep/b.rs\nbuilt/c.rs");
+    assert_eq!(glob(json!({"pattern": "src/deep/**"})), "src/deep/b.rs");
     assert_eq!(glob(json!({"pattern": "*.c"})), "(no matches)");
     let many = glob(json!({"pattern": "*", "path": "many"}));
     assert!(many.starts_with("many/149\nmany/001\n") && many.contains("many/099\n[there are more than these 100"));
@@ -31,6 +33,19 @@ fn glob_gives_the_newest_files_first() {
     assert_contains(&glob(json!({"pattern": "../*"})), "relative to `path`");
     assert_contains(&glob(json!({"pattern": "*", "path": "nowhere"})), "cannot search nowhere");
     turn.end();
+}
+
+#[test]
+fn a_glob_enters_only_the_folders_that_it_names() {
+    needs_bubblewrap!();
+    let rig = tree();
+    rig.sh("mkdir -m 0 closed");
+    let mut turn = rig.turn_as_user();
+    let mut glob = |pattern| turn.call("glob", json!({"pattern": pattern}));
+    assert_eq!(glob("src/*.rs"), "src/a.rs");
+    assert_eq!(glob("a.rs"), "src/a.rs\n[files or folders that could not be searched: 1]");
+    turn.end();
+    rig.sh("rmdir closed");
 }
 
 #[test]
