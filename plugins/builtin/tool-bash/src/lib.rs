@@ -12,7 +12,7 @@ use tenon_harness::jobs::{Jobs, NewJob, Progress};
 use tenon_harness::prelude::*;
 use tenon_harness::sandbox::{Escalation, Mode, Sandbox};
 use tenon_harness::shell::{Shell, ShellCommand, ShellEvent};
-use tenon_sdk::futures_lite::future;
+use tenon_sdk::futures_lite::{future, stream};
 
 /// A job has one output, and only one pipe keeps the order in which it was printed.
 const ONE_STREAM: &str = "exec 2>&1; ";
@@ -172,19 +172,28 @@ impl Bash {
         let jobs = self.jobs.get().context("there are no background jobs here; run it in the foreground")?;
         let mut capture = self.capture(&command);
         let command = ShellCommand { script: format!("{ONE_STREAM}{}", command.script), ..command };
-        let progress = self.shell.run(command)?.map(move |event| {
-            Ok(match event? {
-                ShellEvent::Stdout(text) | ShellEvent::Stderr(text) => {
-                    capture.push(&text);
-                    Progress::Output(text)
-                }
-                ShellEvent::Exit(exit) => {
-                    let parts = [outcome::ending(&exit)].into_iter().chain(capture.whereabouts());
-                    Progress::Detail(Vec::from_iter(parts).join("; "))
-                }
+        let progress = self.shell.run(command)?.flat_map(move |event| {
+            stream::iter(match event {
+                Ok(event) => Vec::from_iter(report(event, &mut capture).map(Ok)),
+                Err(error) => vec![Err(error)],
             })
         });
         let job_id = jobs.start(NewJob { kind: "bash".into(), label, owner, progress: Stream::new(progress) })?;
         Ok(Outcome::Background { job_id })
     }
+}
+
+/// The file is named as soon as there is one, since a server's job may never end.
+fn report(event: ShellEvent, capture: &mut Capture) -> impl Iterator<Item = Progress> + use<> {
+    let before = capture.whereabouts();
+    let (output, detail) = match event {
+        ShellEvent::Stdout(text) | ShellEvent::Stderr(text) => {
+            capture.push(&text);
+            (Some(text), capture.whereabouts().filter(|now| before.as_ref() != Some(now)))
+        }
+        ShellEvent::Exit(exit) => {
+            (None, Some(Vec::from_iter([outcome::ending(&exit)].into_iter().chain(before)).join("; ")))
+        }
+    };
+    detail.map(Progress::Detail).into_iter().chain(output.map(Progress::Output))
 }

@@ -40,8 +40,9 @@ fn a_job_is_read_in_parts_listed_and_killed() {
     ["bytes left out", "Read-only file system", "exit code: 1; the whole output is in"]
         .iter()
         .for_each(|part| assert_contains(&long, part));
-    start(&mut turn, LINGERS);
+    start(&mut turn, &format!("seq 100000; {LINGERS}"));
     rig.wait_for_start();
+    wait_until("the file's name", || turn.call("job_list", json!({})).contains("[running, the whole output is in"));
     turn.end();
     rig.wait_for_deaths();
 }
