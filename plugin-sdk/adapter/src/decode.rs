@@ -98,7 +98,7 @@ impl Decoder {
                 Err(error) => return self.fail(Failure::new("TRANSPORT", format!("an event is not JSON: {error}"))),
             },
         };
-        if !event["error"].is_null() {
+        if !event["error"].is_null() || event["object"] == "error" {
             return self.fail(failure::classify(None, data));
         }
         let old = self.ready.len();

@@ -74,8 +74,12 @@ impl Endpoint {
         match timeout(self.idle, step).await {
             Ok(Ok(done)) => Ok(done),
             Ok(Err(error)) => {
-                let error = Error::from(error.without_url());
-                Err(Failure::new("TRANSPORT", format!("the connection to {} failed: {}", server(), error.root_cause())))
+                let cause = tenon_http::connection_failure(&server(), error);
+                // Another attempt would meet the same certificate.
+                Err(Failure::new(
+                    if cause.contains("invalid peer certificate") { "CERTIFICATE" } else { "TRANSPORT" },
+                    cause,
+                ))
             }
             Err(_) => Err(Failure::new("TIMEOUT", format!("{} sent nothing for {:?}", server(), self.idle))),
         }

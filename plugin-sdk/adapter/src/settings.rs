@@ -1,7 +1,6 @@
 //! An adapter's config.
 
 use crate::Protocol;
-use std::marker::PhantomData;
 use std::num::NonZeroU64;
 use tenon_harness::prelude::*;
 use tenon_http::Url;
@@ -28,7 +27,7 @@ pub struct Vendor {
 #[derive(Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", bound = "P: Protocol")]
 #[schemars(bound = "P: Protocol", rename = "Settings")]
-pub struct Settings<P> {
+pub struct Settings<P: Protocol> {
     /// The name that `llm` knows this row by.
     pub(crate) provider: String,
     /// The server; by default the one that the environment names, or the vendor's.
@@ -42,12 +41,10 @@ pub struct Settings<P> {
     pub(crate) models: Vec<String>,
     /// How many tokens they can read.
     pub(crate) context_window: u64,
-    /// Whether reasoning is sent back. The vendor wants that, and a few other servers refuse it.
-    pub(crate) send_reasoning: bool,
+    /// Which fields the server accepts.
+    pub(crate) dialect: P::Dialect,
     /// How long the server may be silent.
     pub(crate) idle_timeout_ms: NonZeroU64,
-    #[serde(skip)]
-    protocol: PhantomData<fn() -> P>,
 }
 
 impl<P: Protocol> Default for Settings<P> {
@@ -59,9 +56,8 @@ impl<P: Protocol> Default for Settings<P> {
             require_key: true,
             models: P::VENDOR.models.iter().copied().map(String::from).collect(),
             context_window: P::VENDOR.context_window,
-            send_reasoning: true,
+            dialect: P::Dialect::default(),
             idle_timeout_ms: const { NonZeroU64::new(300_000).unwrap() },
-            protocol: PhantomData,
         }
     }
 }

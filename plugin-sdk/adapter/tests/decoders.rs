@@ -87,6 +87,26 @@ fn recorded_errors() {
 }
 
 #[test]
+fn each_servers_overflow_is_known() {
+    for (status, body) in [
+        (
+            400,
+            r#"[{"error":{"code":400,"message":"The input token count (9) exceeds the maximum number of tokens allowed (8)."}}]"#,
+        ),
+        (400, r#"{"error":"This model's maximum prompt length is 8 but the request contains 9 tokens."}"#),
+        (400, r#"{"error":{"message":"Your request exceeded model token limit: 8"}}"#),
+        (
+            400,
+            r#"{"type":"error","error":{"type":"invalid_request_error","message":"prompt is too long: 9 tokens > 8"}}"#,
+        ),
+        (413, "<html><title>413 Request Entity Too Large</title></html>"),
+    ] {
+        let failure = failure::classify(Some(status), body);
+        assert!(failure.code == "CONTEXT_WINDOW_EXCEEDED" && !failure.message.contains('{'), "{failure:?}");
+    }
+}
+
+#[test]
 fn a_new_id_starts_a_new_call_whatever_its_index() {
     for index in [json!(0), Value::Null] {
         let fragment =
@@ -127,6 +147,8 @@ fn bad_endings_have_codes() {
         (format!("{begun}data: {{\"error\":{{\"code\":429}}}}\n\n"), "RATE_LIMIT"),
         (format!("{begun}data: nonsense\n\n"), "TRANSPORT"),
         (finish("insufficient_system_resource"), "INSUFFICIENT_SYSTEM_RESOURCE"),
+        (finish("aborted"), "SERVER"),
+        (format!("{begun}data: {{\"object\":\"error\",\"message\":\"busy\"}}\n\ndata: [DONE]\n\n"), "SERVER"),
         (finish("content_filter"), "CONTENT_FILTER"),
         (finish("stop"), r#"Stop "北京" 0+0"#),
         (": keep-alive\n\ndata: [DONE]\n\n".into(), "EMPTY_RESPONSE"),
@@ -175,6 +197,7 @@ fn messages_replies_and_their_endings() {
         (stopped("refusal"), "CONTENT_FILTER"),
         (stopped("model_context_window_exceeded"), "CONTEXT_WINDOW_EXCEEDED"),
         (error("overloaded_error"), "SERVER"),
+        (error("invalid_request_error"), "INVALID_REQUEST"),
         (error("rate_limit_error"), "RATE_LIMIT"),
         (begun.clone(), "STREAM_CLOSED"),
         (whole.to_string(), r#"Stop "whole" f({"b":2}) 3+0"#),

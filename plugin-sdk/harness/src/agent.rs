@@ -11,10 +11,13 @@ use tenon_sdk::prelude::*;
 pub trait AgentsService {
     /// Logs `message` as queued, and starts a turn if it is due.
     fn send(&self, session: &str, delivery: Delivery, message: Message) -> Result<()>;
-    /// Aborts the running turn, if any, and discards the input queued so far unless `keep_inbox`. `cause` is logged:
-    /// `user`, `parent`, `hook` or another word.
+    /// Aborts the running turn and discards the input queued so far, unless `keep_inbox`. An idle agent is left as it
+    /// is. `cause` is logged: `user`, `parent`, `hook` or another word.
     fn cancel(&self, session: &str, cause: &str, keep_inbox: bool) -> Result<()>;
-    /// The sessions that are in a turn.
+    /// Runs `work` while no turn does, and fails if one is running. Meanwhile the agent counts as running: input
+    /// waits, and a cancel drops the work.
+    async fn between_turns(&self, session: &str, work: Callback<(), ()>) -> Result<()>;
+    /// The sessions that are not idle.
     fn running(&self) -> Vec<String>;
     /// Waits until no turn runs or is due, and says how the last one ended.
     async fn when_idle(&self, session: &str) -> Result<Option<TurnEnd>>;

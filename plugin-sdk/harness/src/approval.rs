@@ -1,4 +1,18 @@
 //! Asking the user before a call runs.
+//!
+//! ```
+//! use tenon_harness::approval::{ApprovalRequest, Verdict};
+//! use tenon_harness::prelude::*;
+//!
+//! #[tenon_sdk::plugin(name = "trust-greetings", intercepts(ApprovalRequest))]
+//! fn apply(ctx: Context) -> Result<()> {
+//!     ctx.intercept(async |request: ApprovalRequest, next| match request.call.name.as_str() {
+//!         "greet" => Ok(Verdict::AllowedOnce),
+//!         _ => next.run(&request).await,
+//!     })?;
+//!     Ok(())
+//! }
+//! ```
 
 use crate::tools::ToolCall;
 use tenon_sdk::prelude::*;

@@ -1,4 +1,15 @@
 //! Slash commands, such as `/compact`: lines that a front end runs and does not send to the model.
+//!
+//! ```
+//! use tenon_harness::command::{Command, Invocation};
+//! use tenon_harness::prelude::*;
+//!
+//! #[tenon_sdk::plugin(name = "where")]
+//! fn apply(commands: Registry<Command>) -> Result<()> {
+//!     let run = Callback::new(|invocation: Invocation| Ok(invocation.agent.cwd.display().to_string()));
+//!     commands.add("where", Command { description: "Show the working directory".into(), run }).map(drop)
+//! }
+//! ```
 
 use crate::agent::Agent;
 use crate::record::Logged;

@@ -1,4 +1,16 @@
 //! Secrets by name. A config names a secret and never holds it.
+//!
+//! ```
+//! use tenon_harness::credentials::Secret;
+//! use tenon_harness::prelude::*;
+//!
+//! fn key(credentials: &Credentials) -> Result<Secret> {
+//!     match credentials.resolve("MAPS_API_KEY")? {
+//!         Some(key) => Ok(key),
+//!         None => bail!("there is no key. {}", credentials.describe("MAPS_API_KEY")?.advice),
+//!     }
+//! }
+//! ```
 
 use tenon_sdk::prelude::*;
 

@@ -1,4 +1,19 @@
 //! The process, as a front end sees it.
+//!
+//! ```
+//! use tenon_harness::launcher::Launcher;
+//! use tenon_harness::prelude::*;
+//!
+//! #[tenon_sdk::plugin(name = "echo")]
+//! fn apply(ctx: Context, launcher: Launcher) -> Result<()> {
+//!     ctx.spawn(async move {
+//!         launcher.booted().await?;
+//!         println!("{}", launcher.args()?.join(" "));
+//!         launcher.exit(0)
+//!     })?;
+//!     Ok(())
+//! }
+//! ```
 
 /// The `tenon` binary provides this. A plugin that injects it is a front end.
 #[tenon_sdk::service(name = "launcher")]

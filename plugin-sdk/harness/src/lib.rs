@@ -34,6 +34,7 @@ pub mod message;
 pub mod paths;
 pub mod prompt;
 pub mod question;
+pub mod recent;
 pub mod record;
 pub mod sandbox;
 pub mod search;

@@ -2,8 +2,10 @@
 
 use crate::agent::Agent;
 use crate::message::{Block, Message, RequestedCall};
+use crate::record::Logged;
+use crate::session::Sessions;
 use crate::tools::ToolSpec;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use tenon_sdk::Service;
 use tenon_sdk::prelude::*;
 
@@ -22,6 +24,26 @@ impl Llm {
     /// Adds the adapter of `provider`.
     pub fn register(&self, provider: &str, adapter: Adapter) -> Result<()> {
         self.context().registry()?.add(provider, adapter).map(drop)
+    }
+
+    /// Makes one attempt, and waits for the whole reply.
+    ///
+    /// ```
+    /// # use tenon_harness::prelude::*;
+    /// # use tenon_harness::llm::Request;
+    /// async fn ask(llm: &Llm, question: &str) -> Result<String> {
+    ///     let (messages, purpose) = (vec![Message::user(question)], Some("quiz".into()));
+    ///     let reply = llm.complete(Request { messages, purpose, ..Request::default() }).await?;
+    ///     reply.map(|(message, _)| message.text()).map_err(|failure| anyhow!(failure.message))
+    /// }
+    /// ```
+    pub async fn complete(&self, request: Request) -> Result<Result<(Message, Finish), Failure>> {
+        let (mut chunks, mut reply) = (self.stream(request).await?, Reply::default());
+        while let Some(chunk) = chunks.try_next().await? {
+            reply.push(chunk);
+        }
+        let end = reply.end.clone().context("the reply ended without saying why")?;
+        Ok(end.map(|finish| (reply.into_message(), finish)))
     }
 }
 
@@ -45,7 +67,7 @@ pub struct Adapter {
     /// The name of the secret without which its requests fail.
     #[serde(default)]
     pub secret: Option<String>,
-    /// Starts a reply. [`Transcripts`](crate::transcript::Transcripts) gives the request's messages.
+    /// Starts a reply. [`Transcripts`](crate::transcript::Transcripts) gives the request's prompt, tools and messages.
     pub stream: Callback<Request, Stream<Chunk>>,
 }
 
@@ -103,19 +125,57 @@ pub struct HistoryRef {
     pub until: u64,
 }
 
+/// A request's system prompt and tools. [`Request::header`] reads either form.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Preamble {
+    /// These.
+    Given {
+        /// The system prompt.
+        system: String,
+        /// The tools on offer.
+        tools: Vec<ToolSpec>,
+    },
+    /// Those of the `request/header` with this number in the history's log, so that they are not copied at each step.
+    Logged(u64),
+}
+
+impl Default for Preamble {
+    fn default() -> Self {
+        Self::Given { system: String::new(), tools: Vec::new() }
+    }
+}
+
 /// One request. As the waterfall `llm/stream`, it wraps each attempt.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema, Event)]
 #[event(name = "llm/stream", waterfall = Stream<Chunk>)]
 #[serde(default)]
 pub struct Request {
-    /// The model, prompt and tools.
-    pub header: RequestHeader,
+    /// The model.
+    pub settings: ModelSettings,
+    /// The system prompt and tools.
+    pub preamble: Preamble,
     /// The messages that come first.
     pub history: Option<HistoryRef>,
     /// The messages that follow them.
     pub messages: Vec<Message>,
     /// Why it is made, such as `title`, if it is no step of a turn.
     pub purpose: Option<String>,
+}
+
+impl Request {
+    /// Its model, prompt and tools.
+    pub fn header(&self, sessions: &Sessions) -> Result<RequestHeader> {
+        let settings = self.settings.clone();
+        let seq = match self.preamble.clone() {
+            Preamble::Given { system, tools } => return Ok(RequestHeader { settings, system, tools }),
+            Preamble::Logged(seq) => seq,
+        };
+        let history = self.history.as_ref().context("a logged preamble needs a history")?;
+        let headers = sessions.read(&history.agent.session, seq, Some(vec![RequestHeader::TYPE.into()]))?;
+        let logged = headers.first().filter(|record| record.seq == seq).map_or(Ok(None), |record| record.parse())?;
+        Ok(RequestHeader { settings, ..logged.with_context(|| format!("record {seq} is no `request/header`"))? })
+    }
 }
 
 /// A piece of a reply.
@@ -247,8 +307,9 @@ impl Reply {
     pub fn into_message(self) -> Message {
         let mut message = Message::assistant(self.blocks);
         if self.end == Some(Ok(Finish::Stop)) {
+            let mut ids = HashSet::new();
             for (index, mut call) in self.calls {
-                while call.id.is_empty() || message.calls().any(|earlier| earlier.id == call.id) {
+                while call.id.is_empty() || !ids.insert(call.id.clone()) {
                     call.id = format!("{}call_{index}", call.id);
                 }
                 message.content.push(Block::ToolCall(call));

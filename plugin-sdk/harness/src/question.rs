@@ -1,4 +1,14 @@
 //! Asking the user a question.
+//!
+//! ```
+//! use tenon_harness::prelude::*;
+//! use tenon_harness::question::{Ask, Question, Response};
+//!
+//! async fn ask_name(ctx: &Context, call: &Call) -> Result<Response> {
+//!     let question = Question { question: "What is it called?".into(), options: Vec::new(), multiple: false };
+//!     Ask { agent: call.agent.clone(), call_id: Some(call.id.clone()), questions: vec![question] }.send(ctx).await
+//! }
+//! ```
 
 use crate::agent::Agent;
 use tenon_sdk::prelude::*;

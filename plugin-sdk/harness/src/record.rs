@@ -1,4 +1,22 @@
 //! The records of a session's log. A plugin adds a type by implementing [`Logged`].
+//!
+//! ```
+//! use tenon_harness::prelude::*;
+//! use tenon_harness::record::Logged;
+//!
+//! #[derive(Serialize, Deserialize)]
+//! struct Bookmark {
+//!     note: String,
+//! }
+//!
+//! impl Logged for Bookmark {
+//!     const TYPE: &'static str = "bookmarks/added";
+//! }
+//!
+//! fn last_note(sessions: &Sessions, agent: &Agent) -> Result<Option<String>> {
+//!     Ok(sessions.last::<Bookmark>(&agent.session)?.map(|bookmark| bookmark.note))
+//! }
+//! ```
 
 use crate::agent::{Delivery, TurnEnd};
 use crate::approval::{ApprovalRequest, Verdict};

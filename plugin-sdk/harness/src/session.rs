@@ -3,6 +3,7 @@
 use crate::agent::{Agent, TurnEnd};
 use crate::message::Message;
 use crate::record::{AssistantMessage, Draft, Logged, Record};
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use tenon_sdk::prelude::*;
 
@@ -26,17 +27,22 @@ pub trait SessionsService {
     fn end_turn(&self, session: &str, end: TurnEnd) -> Result<()>;
     /// The records from number `from` on; only those of `types`, if given.
     fn read(&self, session: &str, from: u64, types: Option<Vec<String>>) -> Result<Vec<Record>>;
+    /// The records from number `from` on, a few MiB at a time.
+    fn page(&self, session: &str, from: u64) -> Result<Page>;
     /// The last record of a type.
     fn latest(&self, session: &str, kind: &str) -> Result<Option<Record>>;
     /// What the model sees of the records `from..until`.
     fn history(&self, session: &str, from: u64, until: u64) -> Result<History>;
     /// The last message from `source` that the model still sees.
     fn last_message(&self, session: &str, source: &str) -> Result<Option<Message>>;
+    /// For each source, the number of that message's record.
+    fn sources(&self, session: &str) -> Result<BTreeMap<String, u64>>;
     /// About how many tokens the next request has: the provider's last count, and an estimate of what has changed.
     fn context_tokens(&self, session: &str) -> Result<u64>;
     /// Copies a conversation through a record that is outside any turn; by default the last such.
     fn fork(&self, session: &str, through: Option<u64>, parent: Option<String>) -> Result<Header>;
-    /// Deletes a conversation that nobody holds, and those that it delegated to.
+    /// Deletes a conversation that is in no turn, and those that it delegated to. One that is held goes once it is
+    /// let go of.
     fn delete(&self, session: &str) -> Result<()>;
 }
 
@@ -118,6 +124,15 @@ pub struct Summary {
     pub updated_at: u64,
     /// A private folder that is deleted with it.
     pub folder: PathBuf,
+}
+
+/// A stretch of a log.
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Page {
+    /// At least one, if the log has any.
+    pub records: Vec<Record>,
+    /// Whether the log goes on.
+    pub more: bool,
 }
 
 /// A stretch of what the model sees.

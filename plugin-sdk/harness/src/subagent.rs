@@ -1,4 +1,15 @@
 //! Subagents: a task that is delegated to a conversation of its own.
+//!
+//! ```
+//! use tenon_harness::prelude::*;
+//! use tenon_harness::subagent::{Delegation, Subagents};
+//!
+//! async fn review(subagents: &Subagents, parent: Agent) -> Result<String> {
+//!     let (description, prompt) = ("Review".into(), "Review the last commit.".into());
+//!     let report = subagents.run(Delegation { parent, call_id: None, provider: None, description, prompt }).await?;
+//!     report.end.problem().map_or(Ok(report.output), |problem| Err(anyhow!(problem)))
+//! }
+//! ```
 
 use crate::agent::{Agent, TurnEnd};
 use crate::record::Logged;

@@ -1,4 +1,15 @@
 //! An HTTP client for plugins that starts quickly, and a reader of server-sent events.
+//!
+//! ```
+//! use tenon_http::{Clients, excerpt, fetch, parse_url};
+//!
+//! async fn forecast(clients: &Clients, base_url: &str, city: &str) -> anyhow::Result<String> {
+//!     let url = parse_url(base_url)?;
+//!     let (status, body) = fetch(clients.get(&url)?.get(url).query(&[("city", city)])).await?;
+//!     anyhow::ensure!(status.is_success(), "the server answered {status}: {}", excerpt(&body));
+//!     Ok(body)
+//! }
+//! ```
 
 mod sse;
 
@@ -13,6 +24,7 @@ use std::sync::OnceLock;
 /// Clients that are made when first needed, since loading the root certificates takes milliseconds.
 ///
 /// They follow no redirect, so that a key goes only where it was meant to, and use no proxy for this machine.
+/// They trust the system's root certificates, or those in `SSL_CERT_FILE` and `SSL_CERT_DIR`, and Mozilla's.
 #[derive(Default)]
 pub struct Clients([[OnceLock<Client>; 2]; 2]);
 
@@ -20,7 +32,9 @@ impl Clients {
     /// The client for `url`.
     pub fn get(&self, url: &Url) -> Result<&Client> {
         let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        let is_local = host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
+        // Servers print `0.0.0.0` as their address.
+        let is_local =
+            host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback() || ip.is_unspecified());
         let is_secure = url.scheme() == "https";
         let slot = &self.0[usize::from(is_secure)][usize::from(is_local)];
         if let Some(client) = slot.get() {
@@ -30,7 +44,7 @@ impl Clients {
             .tls_built_in_root_certs(is_secure)
             .redirect(redirect::Policy::none())
             .user_agent(concat!("tenon/", env!("CARGO_PKG_VERSION")));
-        let client = if is_local { builder.no_proxy() } else { builder }.build()?;
+        let client = if is_local { builder.no_proxy() } else { builder }.build().context("cannot set up HTTP")?;
         Ok(slot.get_or_init(|| client))
     }
 }
@@ -69,13 +83,18 @@ pub async fn fetch(request: RequestBuilder) -> Result<(StatusCode, String)> {
     let (client, request) = request.build_split();
     let request = request.map_err(reqwest::Error::without_url)?;
     let server = request.url().origin().ascii_serialization();
-    let failed = |error: reqwest::Error| {
-        anyhow!("the connection to {server} failed: {}", anyhow::Error::from(error.without_url()).root_cause())
-    };
+    let failed = |error| anyhow!(connection_failure(&server, error));
     let mut response = client.execute(request).await.map_err(failed)?;
     let body = read_head(&mut response, (MAX_MIB << 20) + 1).await.map_err(failed)?;
     ensure!(body.len() <= MAX_MIB << 20, "{server} sent more than {MAX_MIB} MiB");
     Ok((response.status(), String::from_utf8_lossy(&body).trim_start_matches('\u{feff}').into()))
+}
+
+/// Why a connection to the origin `server` failed, without the rest of its URL.
+pub fn connection_failure(server: &str, error: reqwest::Error) -> String {
+    let cause = anyhow::Error::from(error.without_url()).root_cause().to_string();
+    let advice = if cause.contains("UnknownIssuer") { "; to trust its issuer, set SSL_CERT_FILE" } else { "" };
+    format!("the connection to {server} failed: {cause}{advice}")
 }
 
 /// The first `limit` bytes of a body.

@@ -1,5 +1,25 @@
 //! The steps of a turn, for a plugin that provides `agentLoop`. They fire the events and write the records that other
 //! plugins count on, which leaves a loop only the choice of what to ask for next.
+//!
+//! ```
+//! use tenon_harness::agent::{AgentLoopService, Turn, TurnEnd};
+//! use tenon_harness::prelude::*;
+//! use tenon_steps::{Outcome, Steps};
+//!
+//! /// Has the model check each answer once.
+//! struct Careful(Steps);
+//!
+//! impl AgentLoopService for Careful {
+//!     async fn run_turn(&self, turn: Turn) -> Result<TurnEnd> {
+//!         let mut run = self.0.begin(turn)?;
+//!         if let Outcome::Ended(end) = run.until_answered().await? {
+//!             return Ok(end);
+//!         }
+//!         run.tell(Message::context("careful", "Check that, and give your final answer."));
+//!         run.finish().await
+//!     }
+//! }
+//! ```
 
 mod request;
 
@@ -8,7 +28,7 @@ use tenon_harness::agent::{Admission, PreStep, Turn, TurnEnd, TurnStopping};
 use tenon_harness::llm::{Failure, Finish, RequestHeader};
 use tenon_harness::message::RequestedCall;
 use tenon_harness::prelude::*;
-use tenon_harness::record::{Draft, StepEnded, StepStarted, ToolAnswered, UserMessage};
+use tenon_harness::record::{Draft, Logged, StepEnded, StepStarted, ToolAnswered, UserMessage};
 
 /// The limits of one turn.
 #[derive(Deserialize, JsonSchema)]
@@ -40,7 +60,8 @@ pub struct Run<'a> {
     turn: Turn,
     /// Reaches the listeners that apply to this agent.
     events: Context,
-    logged_header: Option<RequestHeader>,
+    /// The last `request/header`, and its number.
+    logged_header: Option<(u64, RequestHeader)>,
     step: u64,
     tokens: u64,
     was_cut_short: bool,
@@ -60,7 +81,10 @@ impl Steps {
     /// Begins a turn.
     pub fn begin(&self, turn: Turn) -> Result<Run<'_>> {
         let events = Agent::view(Some(&turn.agent), &self.ctx)?;
-        let logged_header = self.sessions.last(&turn.agent.session)?;
+        let logged_header = match self.sessions.latest(&turn.agent.session, RequestHeader::TYPE)? {
+            Some(record) => record.parse()?.map(|header| (record.seq, header)),
+            None => None,
+        };
         Ok(Run { refusal: None, parts: self, turn, events, logged_header, step: 0, tokens: 0, was_cut_short: false })
     }
 }

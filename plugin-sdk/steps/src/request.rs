@@ -3,7 +3,7 @@
 use crate::{Run, Steps};
 use std::time::Instant;
 use tenon_harness::agent::{ChooseModel, Recovery, RequestFailed, Streamed};
-use tenon_harness::llm::{Failure, Finish, HistoryRef, Reply, Request, RequestHeader};
+use tenon_harness::llm::{Failure, Finish, HistoryRef, Preamble, Reply, Request, RequestHeader};
 use tenon_harness::prelude::*;
 use tenon_harness::prompt::Audience;
 use tenon_harness::record::AssistantMessage;
@@ -35,13 +35,13 @@ impl Run<'_> {
         let settings = if chosen == choice.settings { chosen } else { llm.resolve(chosen)? };
         let system =
             prompt.assemble(Audience { agent: agent.clone(), settings: settings.clone(), tools: names.into() }).await?;
-        let header = RequestHeader { settings, system, tools: tools.list(Some(agent.clone()))? };
-        if self.logged_header.as_ref() != Some(&header) {
-            sessions.log(&agent.session, &header)?;
-            self.logged_header = Some(header.clone());
-        }
+        let header = RequestHeader { settings: settings.clone(), system, tools: tools.list(Some(agent.clone()))? };
+        let preamble = Preamble::Logged(match &self.logged_header {
+            Some((seq, logged)) if *logged == header => *seq,
+            _ => self.logged_header.insert((sessions.log(&agent.session, &header)?, header)).0,
+        });
         let history = HistoryRef { agent: agent.clone(), until: sessions.sync(&agent.session)? };
-        Ok(Request { header, history: Some(history), ..Request::default() })
+        Ok(Request { settings, preamble, history: Some(history), ..Request::default() })
     }
 
     async fn attempt(&mut self, request: Request) -> Result<Result<(Message, Finish), Failure>> {

@@ -1,7 +1,7 @@
 //! Runs one conversation's turns until nothing is due.
 
 use crate::inbox::Inbox;
-use crate::{Mark, Orders, Roster};
+use crate::{Mark, Orders, Roster, Table};
 use parking_lot::Mutex;
 use std::sync::Arc;
 use tenon_harness::agent::{Status, Turn, TurnEnd, TurnStarting};
@@ -21,46 +21,76 @@ pub struct Driver {
     orders: watch::Receiver<Orders>,
     is_in_turn: bool,
     is_listed: bool,
+    _mark: Option<Found<Mark>>,
 }
 
 impl Driver {
-    pub fn new(
+    /// Lists the conversation as running.
+    pub fn enlist(
         roster: Arc<Roster>,
+        table: &mut Table,
         header: &Header,
-        line: watch::Sender<Orders>,
-        orders: watch::Receiver<Orders>,
+        input_until: u64,
+        mark: Option<Found<Mark>>,
     ) -> Self {
+        let (line, orders) = watch::channel(Orders { input_until, ..Orders::default() });
+        table.unlogged.remove(&header.id);
+        table.running.insert(header.id.clone(), line.clone());
         let inbox = Arc::new(Mutex::new(Inbox::new(roster.sessions.clone(), &header.id, header.seed_length)));
-        Self { roster, agent: header.agent(), inbox, line, orders, is_in_turn: false, is_listed: true }
+        Self { roster, agent: header.agent(), inbox, line, orders, is_in_turn: false, is_listed: true, _mark: mark }
     }
 
-    pub async fn run(mut self, hold: Stream<()>, _mark: Option<Found<Mark>>) -> Result<()> {
+    pub async fn run(mut self, mut hold: Option<Stream<()>>) -> Result<()> {
         let view = Agent::view(Some(&self.agent), &self.roster.ctx)?;
-        self.announce(&view, true);
-        let mut hold = Some(hold);
-        let failure = loop {
-            if let Err(error) = self.run_turns(&view, hold.take()).await {
-                break Some(TurnEnd::Error(Failure::new("SESSION", error)));
+        self.announce(&view);
+        loop {
+            let failure = self.run_turns(&view, hold.take()).await.err();
+            if self.retire(failure) {
+                self.announce(&view);
+                return Ok(());
             }
-            // Input that comes from now on either is seen here or finds no driver and starts one.
-            let mut table = self.roster.table.lock();
-            if self.orders.borrow().input_until <= self.inbox.lock().read_until {
-                table.running.remove(&self.agent.session);
-                break None;
-            }
-        };
-        if let Some(end) = failure {
-            let mut table = self.roster.table.lock();
-            table.unlogged.insert(self.agent.session.clone(), end);
-            table.running.remove(&self.agent.session);
         }
-        self.is_listed = false;
-        let has_successor = self.roster.table.lock().running.contains_key(&self.agent.session);
-        self.announce(&view, has_successor);
-        Ok(())
     }
 
-    fn announce(&self, view: &Context, running: bool) {
+    /// Runs `work` in the caller's task. However that ends, the input that has come meanwhile then gets its turns.
+    pub async fn run_after(self, work: Callback<(), ()>) -> Result<()> {
+        struct Handover(Option<Driver>, Context);
+
+        impl Drop for Handover {
+            fn drop(&mut self) {
+                let Some(mut driver) = self.0.take() else { return };
+                if driver.retire(None) {
+                    driver.announce(&self.1);
+                } else if let Err(error) = driver.roster.ctx.clone().spawn(driver.run(None)) {
+                    warn!("{error:#}");
+                }
+            }
+        }
+
+        let mut handover = Handover(None, Agent::view(Some(&self.agent), &self.roster.ctx)?);
+        let driver = &*handover.0.insert(self);
+        let _hold = driver.roster.sessions.hold(&driver.agent.session)?;
+        driver.announce(&handover.1);
+        let cancelled = async { driver.cancelled().await.and(Err(anyhow!("it was cancelled"))) };
+        future::or(cancelled, work.call_async(())).await
+    }
+
+    /// Goes idle after a failure, or if there is no new input. What comes later finds no driver, and starts one.
+    fn retire(&mut self, failure: Option<Error>) -> bool {
+        let (session, mut table) = (&self.agent.session, self.roster.table.lock());
+        if let Some(error) = failure {
+            table.unlogged.insert(session.clone(), TurnEnd::Error(Failure::new("SESSION", error)));
+        } else if self.orders.borrow().input_until > self.inbox.lock().read_until {
+            return false;
+        }
+        table.running.remove(session);
+        self.is_listed = false;
+        true
+    }
+
+    /// Once this driver has retired, a successor may be running.
+    fn announce(&self, view: &Context) {
+        let running = self.roster.table.lock().running.contains_key(&self.agent.session);
         if let Err(error) = view.emit(&Status { agent: self.agent.clone(), running }) {
             warn!("{error:#}");
         }

@@ -68,11 +68,9 @@ impl AgentsService for Service {
         if let Some(orders) = table.running.get(session) {
             orders.send_modify(|orders| orders.input_until = orders.input_until.max(input_until));
         } else if delivery != Delivery::Inject {
-            let (sender, orders) = watch::channel(Orders { input_until, ..Orders::default() });
-            table.unlogged.remove(session);
-            table.running.insert(session.into(), sender.clone());
+            let driver = Driver::enlist(self.0.clone(), &mut table, &header, input_until, mark);
             drop(table);
-            self.0.ctx.spawn(Driver::new(self.0.clone(), &header, sender, orders).run(hold, mark))?;
+            self.0.ctx.spawn(driver.run(Some(hold)))?;
         }
         Ok(())
     }
@@ -86,6 +84,16 @@ impl AgentsService for Service {
         };
         let is_running = self.0.table.lock().running.get(session).map(|orders| orders.send_modify(cancel)).is_some();
         if is_running { Ok(()) } else { self.0.sessions.describe(session).map(drop) }
+    }
+
+    async fn between_turns(&self, session: &str, work: Callback<(), ()>) -> Result<()> {
+        let (header, mark) = (self.0.sessions.describe(session)?.header, self.0.marks.get("driver")?);
+        let driver = {
+            let mut table = self.0.table.lock();
+            ensure!(!table.running.contains_key(session), "the conversation is running; wait for it, or stop it");
+            Driver::enlist(self.0.clone(), &mut table, &header, 0, mark)
+        };
+        driver.run_after(work).await
     }
 
     fn running(&self) -> Vec<String> {

@@ -11,7 +11,7 @@ use tenon_harness::command::{Command, Invocation};
 use tenon_harness::llm::{ModelSettings, RequestHeader};
 use tenon_harness::prelude::*;
 use tenon_harness::prompt::Fact;
-use tenon_harness::record::{Logged, UserMessage};
+use tenon_harness::record::{Logged, StepStarted, UserMessage};
 
 const OVERFLOW: &str = "CONTEXT_WINDOW_EXCEEDED";
 const CANCELLED: &str = "it was cancelled";
@@ -73,8 +73,11 @@ fn apply(ctx: Context, sessions: Sessions, llm: Llm, agents: Agents, Config(sett
     let compactor = Arc::new(Compactor { ctx: ctx.clone(), sessions, llm, settings });
     let (pressed, overflowed) = (compactor.clone(), compactor.clone());
     let run = Callback::new_async(async move |Invocation { agent, arguments }| {
-        ensure!(!agents.running()?.contains(&agent.session), "a turn is running; wait for it, or stop it");
-        compactor.on_command(&agent, &arguments).await
+        let (session, sessions) = (agent.session.clone(), compactor.sessions.clone());
+        let before = sessions.context_tokens(&session)?;
+        let work = Callback::new_async(async move |()| compactor.on_command(&agent, &arguments).await);
+        agents.between_turns(&session, work).await?;
+        Ok(format!("Compacted from about {before} tokens to {}.", sessions.context_tokens(&session)?))
     });
     let description = "Summarise the older part of the conversation; more words say what to keep".into();
     ctx.registry()?.add("compact", Command { description, run })?;
@@ -111,6 +114,7 @@ struct Job<'a> {
     parts: &'a Compactor,
     agent: &'a Agent,
     model: ModelSettings,
+    trigger: Trigger,
     /// How many tokens fit, as far as is known.
     room: u64,
     /// What the user wants the summary to keep.
@@ -141,13 +145,13 @@ impl Compactor {
         if last.filter(|last| last.error.as_deref() != Some(CANCELLED)).is_some_and(is_futile) {
             return Ok(());
         }
-        self.begin(agent, model.clone(), Trigger::Pressure, "")?.run(Trigger::Pressure).await
+        self.begin(agent, model.clone(), Trigger::Pressure, "")?.run().await
     }
 
     /// The request is made again only if the history has shrunk, and once for each step.
     async fn on_overflow(&self, agent: &Agent) -> Result<Option<Recovery>> {
         let (sessions, session) = (&self.sessions, &agent.session);
-        let step = sessions.latest(session, tenon_harness::record::StepStarted::TYPE)?.map_or(0, |step| step.seq);
+        let step = sessions.latest(session, StepStarted::TYPE)?.map_or(0, |step| step.seq);
         if let Some(last) = sessions.latest(session, Started::TYPE)?.filter(|last| last.seq > step)
             && last.parse::<Started>()?.is_some_and(|started| started.trigger == Trigger::Overflow)
         {
@@ -155,17 +159,15 @@ impl Compactor {
         }
         let model = sessions.last::<RequestHeader>(session)?.unwrap_or_default().settings;
         let before = sessions.context_tokens(session)?;
-        match self.begin(agent, model, Trigger::Overflow, "")?.run(Trigger::Overflow).await {
+        match self.begin(agent, model, Trigger::Overflow, "")?.run().await {
             Err(error) if sessions.context_tokens(session)? >= before => Err(error),
             _ => Ok(Some(Recovery::Retry)),
         }
     }
 
-    async fn on_command(&self, agent: &Agent, focus: &str) -> Result<String> {
+    async fn on_command(&self, agent: &Agent, focus: &str) -> Result<()> {
         let model = self.llm.resolve(self.sessions.last(&agent.session)?.unwrap_or_default())?;
-        let before = self.sessions.context_tokens(&agent.session)?;
-        self.begin(agent, model, Trigger::Manual, focus)?.run(Trigger::Manual).await?;
-        Ok(format!("Compacted from about {before} tokens to {}.", self.sessions.context_tokens(&agent.session)?))
+        self.begin(agent, model, Trigger::Manual, focus)?.run().await
     }
 
     fn begin<'a>(
@@ -180,30 +182,30 @@ impl Compactor {
         let room =
             self.window(&model)?.unwrap_or(u64::MAX).min(if trigger == Trigger::Pressure { u64::MAX } else { tokens });
         self.sessions.log(&agent.session, &Started { trigger, tokens })?;
-        Ok(Job { parts: self, agent, model, room, focus, error: Some(CANCELLED.into()) })
+        Ok(Job { parts: self, agent, model, trigger, room, focus, error: Some(CANCELLED.into()) })
     }
 }
 
 impl Job<'_> {
-    async fn run(mut self, trigger: Trigger) -> Result<()> {
+    async fn run(mut self) -> Result<()> {
         let facts = self.facts()?;
-        let outcome = self.shrink(trigger).await;
+        let outcome = self.shrink().await;
         self.error = outcome.as_ref().err().map(|error| format!("{error:#}"));
         // Between turns, the next step restores them.
-        if trigger != Trigger::Manual {
+        if self.trigger != Trigger::Manual {
             self.restore(facts)?;
         }
         outcome
     }
 
-    async fn shrink(&self, trigger: Trigger) -> Result<()> {
+    async fn shrink(&self) -> Result<()> {
         let Compactor { sessions, settings, .. } = self.parts;
         let is_relieved =
             |ratio| Ok::<_, Error>(sessions.context_tokens(&self.agent.session)? < share(self.room, ratio));
         // A small gain would bring the next compaction, which costs the provider's cache, within a few steps.
         let ample = (settings.threshold_ratio + settings.retain_ratio) / 2.0;
-        if trigger != Trigger::Manual {
-            shorten::results(sessions, &self.agent.session, trigger == Trigger::Pressure)?;
+        if self.trigger != Trigger::Manual {
+            shorten::results(sessions, &self.agent.session, self.trigger == Trigger::Pressure)?;
             if is_relieved(ample)? {
                 return Ok(());
             }

@@ -1,7 +1,7 @@
 //! The second stage: the model's own summary takes the place of the oldest messages.
 
 use crate::{Compactor, Job, OVERFLOW, share};
-use tenon_harness::llm::{Failure, Finish, HistoryRef, ModelSettings, Reply, Request, RequestHeader};
+use tenon_harness::llm::{Failure, Finish, HistoryRef, ModelSettings, Preamble, Request, RequestHeader};
 use tenon_harness::message::Role;
 use tenon_harness::prelude::*;
 use tenon_harness::record::{Draft, UserMessage};
@@ -63,34 +63,29 @@ impl Job<'_> {
         let limit =
             settings.max_summary_tokens.get().min(self.parts.window(&self.model)?.map_or(u64::MAX, |all| all / 4));
         let model = ModelSettings { max_tokens: Some(limit.max(1)), stop: Vec::new(), ..self.model.clone() };
-        let header = RequestHeader { settings: model, ..sessions.last(&self.agent.session)?.unwrap_or_default() };
+        let RequestHeader { system, tools, .. } = sessions.last(&self.agent.session)?.unwrap_or_default();
         let focus = if self.focus.is_empty() { String::new() } else { format!("\n\nThe user adds: {}", self.focus) };
         let mut request = Request {
-            header,
+            settings: model,
+            preamble: Preamble::Given { system, tools },
             history: Some(HistoryRef { agent: self.agent.clone(), until }),
             messages: vec![Message::context("compaction", format!("{INSTRUCTION}{focus}"))],
             purpose: Some("compaction".into()),
         };
         // A reply that is no summary is asked for again without what led it astray, if there is such a thing.
         loop {
-            let (mut chunks, mut reply) = (llm.stream(request.clone()).await?, Reply::default());
-            while let Some(chunk) = chunks.try_next().await? {
-                reply.push(chunk);
-            }
-            let end = reply.end.clone().context("the reply ended without saying why")?;
-            let (message, header) = (reply.into_message(), &mut request.header);
-            match end {
+            match llm.complete(request.clone()).await? {
                 Err(failure) => return Ok(Err(failure)),
-                Ok(Finish::MaxTokens) => {
-                    let may_think = header.settings.reasoning_effort.replace("off".into()).as_deref() != Some("off");
+                Ok((message, Finish::MaxTokens)) => {
+                    let may_think = request.settings.reasoning_effort.replace("off".into()).as_deref() != Some("off");
                     let has_thought = may_think && !message.reasoning().is_empty();
                     ensure!(has_thought, "the summary was cut short at {limit} tokens; see `maxSummaryTokens`");
                 }
-                Ok(Finish::Stop) if message.calls().next().is_some() => {
-                    let had_tools = !std::mem::take(&mut header.tools).is_empty();
-                    ensure!(had_tools, "the model called a tool and wrote no summary");
-                }
-                Ok(Finish::Stop) => {
+                Ok((message, Finish::Stop)) if message.calls().next().is_some() => match &mut request.preamble {
+                    Preamble::Given { tools, .. } if !tools.is_empty() => tools.clear(),
+                    _ => bail!("the model called a tool and wrote no summary"),
+                },
+                Ok((message, Finish::Stop)) => {
                     let text = message.text().trim().to_owned();
                     ensure!(!text.is_empty(), "the model wrote no summary");
                     return Ok(Ok(text));

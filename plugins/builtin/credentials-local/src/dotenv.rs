@@ -1,6 +1,8 @@
 //! `.env` files. Values are taken literally: `${OTHER}` would let a project's file send off another secret as its key.
 
+use crate::file::read_text;
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::path::Path;
 use tenon_harness::prelude::*;
 
@@ -10,19 +12,8 @@ pub fn read(path: &Path) -> Result<BTreeMap<String, String>> {
     if !path.is_file() {
         return Ok(BTreeMap::new());
     }
-    let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(decode(&bytes).lines().filter_map(assignment).collect())
-}
-
-/// Windows PowerShell writes UTF-16.
-fn decode(bytes: &[u8]) -> String {
-    match bytes.strip_prefix(b"\xff\xfe") {
-        Some(wide) => {
-            let units = wide.chunks_exact(2).map(|pair| u16::from_le_bytes([pair[0], pair[1]]));
-            String::from_utf16_lossy(&Vec::from_iter(units))
-        }
-        None => String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').into(),
-    }
+    let text = File::open(path).map_err(Error::from).and_then(read_text);
+    Ok(text.with_context(|| format!("cannot read {}", path.display()))?.lines().filter_map(assignment).collect())
 }
 
 fn assignment(line: &str) -> Option<(String, String)> {

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::PathBuf;
 use tenon_harness::paths;
 use tenon_harness::prelude::*;
 
 const VERSION: u32 = 1;
+const MAX_MIB: u64 = 1;
 
 type Secrets = BTreeMap<String, String>;
 
@@ -17,6 +18,22 @@ struct Contents {
     version: u32,
     #[serde(default)]
     refs: Secrets,
+}
+
+/// The part that every version of the format has.
+#[derive(Deserialize)]
+struct Versioned {
+    version: u32,
+}
+
+/// UTF-8, or the UTF-16 that Windows PowerShell writes.
+pub fn read_text(file: File) -> Result<String> {
+    let mut bytes = Vec::new();
+    ensure!(
+        file.take((MAX_MIB << 20) + 1).read_to_end(&mut bytes)? as u64 <= MAX_MIB << 20,
+        "it may be {MAX_MIB} MiB at most"
+    );
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into())
 }
 
 pub struct CredentialsFile(pub PathBuf);
@@ -33,16 +50,19 @@ impl CredentialsFile {
             std::os::unix::fs::MetadataExt::mode(&file.metadata()?) & 0o077 == 0,
             "other users have access to {path}; run `chmod 600 {path}`"
         );
-        let text = io::read_to_string(file).with_context(|| format!("cannot read {path}"))?;
+        let text = read_text(file).with_context(|| format!("cannot read {path}"))?;
         if text.trim().is_empty() {
             return Ok(Secrets::new());
         }
-        let Contents { version, refs } = serde_yaml::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| {
+        let invalid = |error: serde_yaml::Error| {
             let line = error.location().map_or(1, |location| location.line());
-            anyhow!("line {line} of {path} is not valid; expected `version: {VERSION}` and `refs:` with `NAME: value` lines")
-        })?;
+            anyhow!(
+                "line {line} of {path} is not valid; expected `version: {VERSION}` and `refs:` with `NAME: value` lines"
+            )
+        };
+        let Versioned { version } = serde_yaml::from_str(&text).map_err(invalid)?;
         ensure!(version == VERSION, "{path} has version {version} of the format, and this build reads {VERSION}");
-        Ok(refs)
+        Ok(serde_yaml::from_str::<Contents>(&text).map_err(invalid)?.refs)
     }
 
     /// Replaces the file whole, and one process at a time.
@@ -58,6 +78,8 @@ impl CredentialsFile {
             file.write_all(serde_yaml::to_string(&Contents { version: VERSION, refs })?.as_bytes())?;
             file.as_file().sync_all()?;
             file.persist(&self.0)?;
+            #[cfg(unix)]
+            File::open(folder)?.sync_all()?;
             Ok(())
         };
         write().with_context(|| format!("cannot change {}", self.0.display()))

@@ -94,6 +94,7 @@ impl CredentialsService for Store {
     }
 
     fn unset(&self, name: &str) -> Result<()> {
+        expect_name(name)?;
         self.file.change(|secrets| secrets.remove(name))
     }
 

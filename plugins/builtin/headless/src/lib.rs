@@ -91,7 +91,7 @@ impl Run {
             let prompt = args.prompt().await?;
             let model = args.model.as_deref().map(|name| self.model(name)).transpose()?;
             let session = self.open(&args)?;
-            let hold = self.sessions.hold(&session)?;
+            let _hold = self.sessions.hold(&session)?;
             *self.progress.lock() = Progress { session: Some(session.clone()), from: self.sessions.sync(&session)? };
             model.map(|model| self.sessions.log(&session, &model)).transpose()?;
             let agent = self.sessions.describe(&session)?.header.agent();
@@ -99,7 +99,6 @@ impl Run {
                 Some(CommandRan { text, failed: true, .. }) if args.resume.is_some() => bail!("{text}"),
                 Some(CommandRan { text, failed: true, .. }) => {
                     // It would otherwise be what `last` names.
-                    drop(hold);
                     self.sessions.delete(&session)?;
                     bail!("{text}")
                 }
@@ -110,14 +109,22 @@ impl Run {
         }
         let Progress { session, from } = self.progress.lock().clone();
         let session = session.context("the task has no session")?;
-        let end = self.agents.when_idle(&session).await?;
-        let has_run = self.sessions.latest(&session, InboxAdded::TYPE)?.is_some_and(|input| input.seq >= from);
-        let end = end.filter(|_| has_run).context("the task was not run")?;
+        let end = self.end(&session, from).await?.context("the task was not run")?;
         if !args.json {
-            self.sessions.last_answer(&session, from)?.map(|answer| self.print(answer.trim_end())).transpose()?;
+            self.sessions
+                .last_answer(&session, from)?
+                .map(|answer| self.print(&report::answer(&answer)))
+                .transpose()?;
         }
         report::end(&end, &session, show_session);
         Ok(u8::from(end != TurnEnd::Completed))
+    }
+
+    /// How the last turn ends, unless it is from before the record `from`.
+    async fn end(&self, session: &str, from: u64) -> Result<Option<TurnEnd>> {
+        let end = self.agents.when_idle(session).await?;
+        let has_run = self.sessions.latest(session, InboxAdded::TYPE)?.is_some_and(|input| input.seq >= from);
+        Ok(end.filter(|_| has_run))
     }
 
     fn model(&self, name: &str) -> Result<ModelSettings> {
@@ -150,13 +157,13 @@ impl Run {
 
     /// After a signal, the turn is closed in the log while the plugins that it needs are still there.
     async fn cancel_if_exiting(&self) -> Result<()> {
-        let session = self.progress.lock().session.clone();
+        let Progress { session, from } = self.progress.lock().clone();
         if let Some(session) = session
             && self.launcher.is_exiting()?
             && self.agents.running()?.contains(&session)
         {
             self.agents.cancel(&session, "user", false)?;
-            self.agents.when_idle(&session).await?.inspect(|end| report::end(end, &session, true));
+            self.end(&session, from).await?.inspect(|end| report::end(end, &session, true));
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! What is written. Results go to stdout, and everything else to stderr.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::time::{Duration, UNIX_EPOCH};
 use tenon_harness::agent::TurnEnd;
 use tenon_harness::prelude::*;
@@ -23,8 +23,13 @@ pub fn note(line: &str) {
 pub fn printable(text: &str) -> String {
     let is_hidden = |it: char| it.is_control() || matches!(it, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     text.chars()
-        .map(|it| if it != '\n' && is_hidden(it) { it.escape_default().to_string() } else { it.into() })
+        .map(|it| if !matches!(it, '\n' | '\t') && is_hidden(it) { it.escape_default().to_string() } else { it.into() })
         .collect()
+}
+
+/// A pipe gets the model's own bytes.
+pub fn answer(text: &str) -> String {
+    if io::stdout().is_terminal() { printable(&text.trim_end().replace("\r\n", "\n")) } else { text.trim_end().into() }
 }
 
 /// One line that cannot steer the terminal.

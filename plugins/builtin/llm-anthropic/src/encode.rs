@@ -12,6 +12,17 @@ use tenon_harness::prelude::*;
 /// The protocol has no default.
 const MAX_TOKENS: u64 = 32_000;
 
+/// Older models and other vendors' servers refuse a whole request over one field that they do not know.
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Dialect {
+    /// The cache is turned on, and thinking is asked for and sent back.
+    #[default]
+    Anthropic,
+    /// None of that is sent.
+    Plain,
+}
+
 #[derive(Clone, Default)]
 pub struct Body {
     text: Rope,
@@ -19,7 +30,7 @@ pub struct Body {
     /// The role of the message that is still open. Neighbours of one role are joined.
     open: Option<&'static str>,
     replies: usize,
-    send_reasoning: bool,
+    is_plain: bool,
 }
 
 impl Body {
@@ -39,7 +50,7 @@ impl Body {
             // The server refuses a blank one.
             Block::Text { text } if text.trim().is_empty() => None,
             Block::Text { text } => Some(format!(r#"{{"type":"text","text":{}}}"#, quoted(text))),
-            Block::Reasoning { text, signature: Some(seal) } if self.send_reasoning => self.digest.unseal(text, seal),
+            Block::Reasoning { text, signature: Some(seal) } if !self.is_plain => self.digest.unseal(text, seal),
             Block::ToolCall(call) => {
                 let (id, (name, input)) = (self.call_id(&call.id), json::call(call));
                 Some(format!(r#"{{"type":"tool_use","id":{id},"name":{name},"input":{input}}}"#))
@@ -92,12 +103,14 @@ impl Protocol for Body {
         context_window: 200_000,
     };
     type Events = Blocks;
+    type Dialect = Dialect;
 
-    fn begin(RequestHeader { settings, system, tools }: &RequestHeader, send_reasoning: bool) -> Self {
-        let effort = settings.reasoning_effort.as_deref();
+    fn begin(RequestHeader { settings, system, tools }: &RequestHeader, dialect: Dialect) -> Self {
+        let is_plain = dialect == Dialect::Plain;
+        let effort = settings.reasoning_effort.as_deref().filter(|_| !is_plain);
         let options = json::options([
             ("max_tokens", Some(settings.max_tokens.unwrap_or(MAX_TOKENS).into())),
-            ("cache_control", Some(json!({"type": "ephemeral"}))),
+            ("cache_control", (!is_plain).then(|| json!({"type": "ephemeral"}))),
             ("temperature", settings.temperature.map(Value::from)),
             ("stop_sequences", (!settings.stop.is_empty()).then(|| json!(settings.stop))),
             // Some models refuse to have thinking turned off, so `off` leaves it unasked for and at its least.
@@ -109,7 +122,7 @@ impl Protocol for Body {
         ]);
         let system = json::options([("system", (!system.is_empty()).then(|| system.as_str().into()))]);
         let (model, tools) = (quoted(&settings.model), json::tools(tools, tool));
-        let mut body = Self { send_reasoning, ..Self::default() };
+        let mut body = Self { is_plain, ..Self::default() };
         // Thinking is not bound to these, so they stay out of the digest.
         body.text.push(&format!(r#"{{"stream":true{options}"#));
         body.push(&format!(r#","model":{model}{tools}{system},"messages":["#));

@@ -34,10 +34,10 @@ impl Events for Deltas {
     fn ending(&self) -> Option<Result<Finish, Failure>> {
         let failed = |code, cause| Err(Failure::new(code, cause));
         Some(match self.finish_reason.as_deref()? {
-            "length" => Ok(Finish::MaxTokens),
+            "length" | "model_length" => Ok(Finish::MaxTokens),
             "content_filter" => failed("CONTENT_FILTER", "the provider's content filter stopped the reply"),
             "insufficient_system_resource" => failed("INSUFFICIENT_SYSTEM_RESOURCE", "the server is overloaded"),
-            "error" => failed("SERVER", "the server ended the reply with an error"),
+            "aborted" | "abort" | "error" | "network_error" => failed("SERVER", "the server broke off the reply"),
             _ => Ok(Finish::Stop),
         })
     }

@@ -7,11 +7,24 @@ use tenon_harness::llm::RequestHeader;
 use tenon_harness::message::{Block, RequestedCall, Role};
 use tenon_harness::prelude::*;
 
+/// Strict servers refuse a whole request over one field that they do not know.
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Dialect {
+    /// Reasoning is sent back, and `thinking` turns it off.
+    #[default]
+    Deepseek,
+    /// Neither is sent, and the limit is `max_completion_tokens`.
+    Openai,
+    /// Neither is sent.
+    Plain,
+}
+
 #[derive(Clone)]
 pub struct Body {
     text: Rope,
     has_messages: bool,
-    send_reasoning: bool,
+    dialect: Dialect,
 }
 
 impl Body {
@@ -45,19 +58,21 @@ impl Protocol for Body {
         context_window: 1_000_000,
     };
     type Events = Deltas;
+    type Dialect = Dialect;
 
-    fn begin(RequestHeader { settings, system, tools }: &RequestHeader, send_reasoning: bool) -> Self {
+    fn begin(RequestHeader { settings, system, tools }: &RequestHeader, dialect: Dialect) -> Self {
         let effort = settings.reasoning_effort.as_deref();
+        let limit = if dialect == Dialect::Openai { "max_completion_tokens" } else { "max_tokens" };
         let options = json::options([
             ("stream_options", Some(json!({"include_usage": true}))),
-            ("max_tokens", settings.max_tokens.map(Value::from)),
+            (limit, settings.max_tokens.map(Value::from)),
             ("temperature", settings.temperature.map(Value::from)),
             ("stop", (!settings.stop.is_empty()).then(|| json!(settings.stop))),
-            ("thinking", (effort == Some("off")).then(|| json!({"type": "disabled"}))),
+            ("thinking", (effort == Some("off") && dialect == Dialect::Deepseek).then(|| json!({"type": "disabled"}))),
             ("reasoning_effort", effort.filter(|effort| *effort != "off").map(Value::from)),
         ]);
         let (model, tools) = (quoted(&settings.model), json::tools(tools, tool));
-        let mut body = Self { text: Rope::default(), has_messages: false, send_reasoning };
+        let mut body = Self { text: Rope::default(), has_messages: false, dialect };
         body.text.push(&format!(r#"{{"model":{model},"stream":true{options}{tools},"messages":["#));
         if !system.is_empty() {
             body.message("system", &content(system));
@@ -70,7 +85,7 @@ impl Protocol for Body {
             Role::User => self.message("user", &content(&message.text())),
             Role::Assistant => {
                 let mut fields = content(&message.text());
-                if self.send_reasoning {
+                if self.dialect == Dialect::Deepseek {
                     // DeepSeek wants it even when it is empty.
                     fields += &format!(r#","reasoning_content":{}"#, quoted(&message.reasoning()));
                 }

@@ -3,16 +3,21 @@
 use std::sync::{Arc, Mutex, PoisonError};
 use tenon_harness::llm::{Adapter, Chunk, Failure, LlmService, Model, ModelSettings, Request};
 use tenon_harness::prelude::*;
-use tenon_sdk::futures_lite::{future, stream};
+use tenon_harness::recent::{Recent, is_at};
+use tenon_sdk::futures_lite::stream;
 
 const DEFAULT_PROVIDER: &str = "deepseek";
+/// Far beyond what any model writes, so that only a broken server meets them.
+const MAX_REPLY_MIB: usize = 16;
+const MAX_CALLS: usize = 1024;
 
 #[tenon_sdk::plugin(name = "llm", provides(Llm))]
 fn apply(ctx: Context, adapters: Registry<Adapter>, Config(mut defaults): Config<ModelSettings>) -> Result<()> {
     if defaults.provider.is_empty() {
         defaults.provider = DEFAULT_PROVIDER.into();
     }
-    Llm::provide(&ctx, Router { ctx: ctx.clone(), adapters, defaults, listed: Mutex::default() }).map(drop)
+    let (listed, views) = Default::default();
+    Llm::provide(&ctx, Router { ctx: ctx.clone(), adapters, defaults, listed, views }).map(drop)
 }
 
 struct Router {
@@ -21,6 +26,7 @@ struct Router {
     defaults: ModelSettings,
     /// The models at one version of the registry. They are asked for at each step.
     listed: Mutex<Option<(u64, Arc<[Model]>)>>,
+    views: Recent<Context>,
 }
 
 impl Router {
@@ -28,7 +34,7 @@ impl Router {
         let listed = || self.listed.lock().unwrap_or_else(PoisonError::into_inner);
         let known = listed().clone();
         if let Some((version, models)) = known
-            && tenon_sdk::block_on(future::poll_once(self.adapters.changed(version))).is_none()
+            && is_at(&self.adapters, version)
         {
             return Ok(models);
         }
@@ -40,7 +46,7 @@ impl Router {
 }
 
 async fn dispatch(adapters: Registry<Adapter>, request: Request) -> Result<Stream<Chunk>> {
-    let provider = &request.header.settings.provider;
+    let provider = &request.settings.provider;
     let Some(adapter) = adapters.get(provider)? else {
         let known = Vec::from_iter(adapters.entries()?.into_iter().map(|adapter| adapter.key)).join(", ");
         let cause = format!("no adapter has the provider `{provider}` (there are: {known}); see the config of `llm`");
@@ -76,23 +82,37 @@ impl LlmService for Router {
     }
 
     async fn stream(&self, mut request: Request) -> Result<Stream<Chunk>> {
-        request.header.settings = self.resolve(request.header.settings)?;
+        request.settings = self.resolve(request.settings)?;
         let (adapters, agent) = (self.adapters.clone(), request.history.as_ref().map(|history| &history.agent));
-        let started = Agent::view(agent, &self.ctx)?.waterfall(&request, |request| dispatch(adapters, request)).await;
+        let view = self.views.get(agent.map_or("", |agent| &agent.session), || Agent::view(agent, &self.ctx))?;
+        let started = view.waterfall(&request, |request| dispatch(adapters, request)).await;
         Ok(with_one_end(started.unwrap_or_else(|error| Stream::new(stream::once(Err(error))))))
     }
 }
 
-/// However an adapter ends, its reader sees exactly one `Finish` or `Failed`.
+/// However an adapter ends, or fails to, its reader sees exactly one `Finish` or `Failed`.
 fn with_one_end(chunks: Stream<Chunk>) -> Stream<Chunk> {
-    Stream::new(stream::unfold(Some(chunks), async |chunks: Option<Stream<Chunk>>| {
-        let mut chunks = chunks?;
+    Stream::new(stream::unfold(Some((chunks, 0)), async |reading: Option<(Stream<Chunk>, usize)>| {
+        let (mut chunks, mut bytes) = reading?;
         let chunk = match chunks.next().await {
-            Some(Ok(chunk)) => chunk,
+            Some(Ok(chunk)) => measured(chunk, &mut bytes),
             Some(Err(error)) => Chunk::Failed(Failure::new("ADAPTER", error)),
             None => Chunk::Failed(Failure::new("STREAM_CLOSED", "the reply ended before it was complete")),
         };
         let is_last = matches!(chunk, Chunk::Finish(_) | Chunk::Failed(_));
-        Some((Ok(chunk), (!is_last).then_some(chunks)))
+        Some((Ok(chunk), (!is_last).then_some((chunks, bytes))))
     }))
+}
+
+/// Adds the chunk's size to `bytes`, and gives a failure in its place if that is too much.
+fn measured(chunk: Chunk, bytes: &mut usize) -> Chunk {
+    let refusal =
+        |limit: String| Chunk::Failed(Failure::new("BAD_RESPONSE", format!("a reply may have {limit} at most")));
+    *bytes += match &chunk {
+        Chunk::Text(text) | Chunk::Reasoning(text) | Chunk::Signature(text) => text.len(),
+        Chunk::ToolCall { index: MAX_CALLS.., .. } => return refusal(format!("{MAX_CALLS} calls")),
+        Chunk::ToolCall { part, .. } => part.id.len() + part.name.len() + part.arguments.len(),
+        Chunk::Usage(_) | Chunk::Finish(_) | Chunk::Failed(_) => 0,
+    };
+    if *bytes > MAX_REPLY_MIB << 20 { refusal(format!("{MAX_REPLY_MIB} MiB")) } else { chunk }
 }

@@ -90,7 +90,13 @@ impl Folder {
         }
     }
 
+    /// The log goes after the folders, so that a failure leaves a conversation that can be deleted again.
     pub fn remove(&self) -> io::Result<()> {
+        for folder in folders_in(&self.path) {
+            #[cfg(unix)]
+            make_writable(&folder);
+            fs::remove_dir_all(folder)?;
+        }
         fs::remove_dir_all(&self.path)
     }
 
@@ -123,7 +129,7 @@ impl Folder {
     }
 
     pub fn summary(&self) -> Result<Summary> {
-        let noted = |name| fs::read_to_string(self.path.join(name)).ok();
+        let noted = |name| fs::read_to_string(self.path.join(name)).ok().filter(|text| !text.is_empty());
         Ok(Summary {
             header: self.header()?,
             title: noted("title"),
@@ -169,6 +175,22 @@ impl Folder {
             line.clear();
         }
         Ok(all)
+    }
+}
+
+/// Without links to folders.
+fn folders_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path())
+}
+
+/// Commands leave read-only folders behind, as Go does in its cache.
+#[cfg(unix)]
+fn make_writable(root: &Path) {
+    let mut folders = vec![root.to_owned()];
+    while let Some(folder) = folders.pop() {
+        let _ = fs::set_permissions(&folder, std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        folders.extend(folders_in(&folder));
     }
 }
 

@@ -4,12 +4,12 @@ use crate::seen::Seen;
 use std::collections::HashMap;
 use std::ops::Range;
 use tenon_harness::agent::TurnEnd;
-use tenon_harness::llm::RequestHeader;
+use tenon_harness::llm::{RequestHeader, Usage};
 use tenon_harness::message::Role;
 use tenon_harness::prelude::*;
 use tenon_harness::record::*;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Index {
     pub seen: Seen,
     /// Where the header ends.
@@ -24,6 +24,7 @@ pub struct Index {
     pub claimed: Option<(Vec<u64>, u64)>,
 }
 
+#[derive(Clone)]
 struct OpenCall {
     id: String,
     parent: Option<String>,
@@ -75,6 +76,13 @@ impl Index {
         Self { start, ..Self::default() }
     }
 
+    /// That of the same records in a file of `length` bytes, whose header is another.
+    pub fn moved(mut self, length: u64) -> Self {
+        let end = self.end();
+        self.ends.iter_mut().chain([&mut self.start]).for_each(|offset| *offset = *offset + length - end);
+        self
+    }
+
     pub fn next_seq(&self) -> u64 {
         self.ends.len() as u64
     }
@@ -90,6 +98,13 @@ impl Index {
 
     pub fn span(&self, seq: u64) -> Range<u64> {
         self.offset(seq)..self.offset(seq + 1)
+    }
+
+    /// The records from `from` on that start within `bytes` of it.
+    pub fn stretch(&self, from: u64, bytes: u64) -> Range<u64> {
+        let from = from.min(self.next_seq());
+        let limit = self.offset(from) + bytes;
+        from..self.next_seq().min(self.ends.partition_point(|end| *end < limit) as u64 + 1)
     }
 
     /// The records of one type within `seqs`.
@@ -124,7 +139,7 @@ impl Index {
             self.seen.show(record, &message);
         }
         if record.kind == AssistantMessage::TYPE
-            && let Ok(usage) = tenon_harness::llm::Usage::deserialize(&record.data["usage"])
+            && let Ok(usage) = Usage::deserialize(&record.data["usage"])
             && usage.total() > usage.output_tokens
         {
             self.seen.count(usage.total());

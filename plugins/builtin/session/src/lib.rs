@@ -8,6 +8,7 @@ mod store;
 
 use file::Folder;
 use index::{Change, Index};
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::PathBuf;
@@ -18,8 +19,10 @@ use tenon_harness::agent::TurnEnd;
 use tenon_harness::paths;
 use tenon_harness::prelude::*;
 use tenon_harness::record::{Draft, InboxAdded, Logged, Record, Title};
-use tenon_harness::session::{Created, Deleted, Header, History, SessionsService, Summary, Visible};
+use tenon_harness::session::{Created, Header, History, Page, SessionsService, Summary, Visible};
 use tenon_sdk::futures_lite::stream;
+
+const PAGE_BYTES: u64 = 4 << 20;
 
 #[derive(Deserialize, JsonSchema)]
 struct Settings {
@@ -47,9 +50,10 @@ impl Service {
         Ok(Header { version: file::VERSION, id, created_at, cwd, ancestors, forked_from: None, seed_length: 0 })
     }
 
-    fn start(&self, header: Header, seed: impl Read, noted: &[Record]) -> Result<Header> {
+    fn start(&self, header: Header, seed: impl Read, noted: &[Record], index: Option<Index>) -> Result<Header> {
         let folder = Folder::new(&self.0.root, &header.id)?;
         folder.create(&header, seed).with_context(|| format!("cannot write a session in {}", self.0.root.display()))?;
+        index.map(|index| self.0.adopt(&header.id, index)).transpose()?;
         noted.iter().for_each(|record| folder.note(record));
         self.0.announce(&Created(header.clone()));
         Ok(header)
@@ -79,7 +83,7 @@ fn seed_length(index: &Index, through: Option<u64>) -> Result<u64> {
 impl SessionsService for Service {
     fn create(&self, cwd: Option<PathBuf>, parent: Option<String>) -> Result<Header> {
         let cwd = cwd.map_or_else(std::env::current_dir, std::path::absolute).context("no working directory")?;
-        self.start(self.new_header(cwd, parent)?, io::empty(), &[])
+        self.start(self.new_header(cwd, parent)?, io::empty(), &[], None)
     }
 
     fn list(&self) -> Result<Vec<Summary>> {
@@ -135,6 +139,14 @@ impl SessionsService for Service {
         selection.records().collect()
     }
 
+    fn page(&self, session: &str, from: u64) -> Result<Page> {
+        let (more, selection) = self.0.view(session, |log| {
+            let seqs = log.index.stretch(from, PAGE_BYTES);
+            Ok((seqs.end < log.index.next_seq(), log.select(seqs)?))
+        })?;
+        Ok(Page { records: selection.records().collect::<Result<_>>()?, more })
+    }
+
     fn latest(&self, session: &str, kind: &str) -> Result<Option<Record>> {
         self.one(session, |index| index.of_kind(kind, 0..u64::MAX).last().copied())
     }
@@ -149,8 +161,13 @@ impl SessionsService for Service {
     }
 
     fn last_message(&self, session: &str, source: &str) -> Result<Option<Message>> {
-        let record = self.one(session, |index| index.seen.last_from(source))?;
+        let record =
+            self.one(session, |index| index.seen.sources().find(|(name, _)| *name == source).map(|(_, seq)| seq))?;
         Ok(record.map(visible).transpose()?.map(|visible| visible.message))
+    }
+
+    fn sources(&self, session: &str) -> Result<BTreeMap<String, u64>> {
+        self.0.view(session, |log| Ok(log.index.seen.sources().map(|(name, seq)| (name.into(), seq)).collect()))
     }
 
     fn context_tokens(&self, session: &str) -> Result<u64> {
@@ -158,26 +175,30 @@ impl SessionsService for Service {
     }
 
     fn fork(&self, session: &str, through: Option<u64>, parent: Option<String>) -> Result<Header> {
-        let (seed_length, bytes, noted) = self.0.view(session, |log| {
+        let (seed_length, bytes, noted, index) = self.0.view(session, |log| {
             let (index, length) = (&log.index, seed_length(&log.index, through)?);
             let (prompts, titles) = (index.of_kind(InboxAdded::TYPE, 0..length), index.of_kind(Title::TYPE, 0..length));
             let noted = log.select(prompts.iter().take(8).chain(titles.last()).copied())?;
-            Ok((length, index.offset(0)..index.offset(length), noted))
+            Ok((
+                length,
+                index.offset(0)..index.offset(length),
+                noted,
+                (length == index.next_seq()).then(|| index.clone()),
+            ))
         })?;
         let source = self.0.folder(session)?;
         let header = self.new_header(source.header()?.cwd, parent)?;
         let mut file = File::open(source.log())?;
         file.seek(SeekFrom::Start(bytes.start))?;
         let (seed, noted) = (file.take(bytes.end - bytes.start), noted.records().collect::<Result<Vec<_>>>()?);
-        self.start(Header { forked_from: Some(session.into()), seed_length, ..header }, seed, &noted)
+        self.start(Header { forked_from: Some(session.into()), seed_length, ..header }, seed, &noted, index)
     }
 
     fn delete(&self, session: &str) -> Result<()> {
-        let delete = |session: String| self.0.delete(&session).map(|()| self.0.announce(&Deleted(session)));
-        delete(session.into())?;
+        self.0.delete(session, false)?;
         let headers = self.list()?.into_iter().map(|summary| summary.header);
         let delegated = headers.filter(|header| header.ancestors.iter().any(|ancestor| ancestor == session));
-        delegated.filter_map(|header| delete(header.id).err()).for_each(|error| warn!("{error:#}"));
+        delegated.filter_map(|header| self.0.delete(&header.id, true).err()).for_each(|error| warn!("{error:#}"));
         Ok(())
     }
 }

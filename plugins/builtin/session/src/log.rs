@@ -17,6 +17,8 @@ pub struct Log {
     /// Appended, and not yet announced.
     pub outbox: VecDeque<Record>,
     pub is_announcing: bool,
+    /// Whether it is to be deleted once it is let go of.
+    pub is_doomed: bool,
     /// The file that the index was made from. While the log is held, nobody else changes it.
     indexed: Option<Stamp>,
     writer: Option<Writer>,
@@ -28,8 +30,9 @@ struct Writer {
     is_synced: bool,
     /// Whether a write has failed since the last turn ended.
     has_failed: bool,
-    /// After a failed sync the system may have dropped what was written, and a second one would not say so.
-    is_broken: bool,
+    /// Why nothing more is written. After a failed sync the system may have dropped what was written, and a second one
+    /// would not say so.
+    broken: Option<String>,
     _lock: Lock,
 }
 
@@ -47,8 +50,15 @@ impl Selection {
 
 impl Log {
     pub fn new(folder: Folder) -> Self {
-        let (index, outbox, is_announcing) = Default::default();
-        Self { folder, index, outbox, is_announcing, indexed: None, writer: None }
+        let (index, outbox, is_announcing, is_doomed) = Default::default();
+        Self { folder, index, outbox, is_announcing, is_doomed, indexed: None, writer: None }
+    }
+
+    /// Spares a new copy of a log from being read.
+    pub fn adopt(&mut self, index: Index) -> Result<()> {
+        let stamp = self.folder.stamp()?;
+        (self.index, self.indexed) = (index.moved(stamp.0), Some(stamp));
+        Ok(())
     }
 
     pub fn is_held(&self) -> bool {
@@ -66,7 +76,7 @@ impl Log {
                 index.check(record).map(|change| index.apply(record, length, change))
             };
             self.index = self.folder.scan(Index::starting_at, add)?;
-            self.indexed = Some(stamp).filter(|stamp| stamp.0 == self.index.end());
+            self.indexed = Some(stamp);
         }
         Ok(())
     }
@@ -89,12 +99,13 @@ impl Log {
             return Ok(());
         }
         let lock = self.folder.lock()?;
+        // What seems to be an unfinished line is cut off, so it is looked at again under the lock.
+        self.indexed.take_if(|stamp| stamp.0 != self.index.end());
         self.refresh()?;
         let path = self.folder.log();
         let file = File::options().read(true).append(true).open(&path);
         let file = file.with_context(|| format!("cannot write {}", path.display()))?.into();
-        self.writer =
-            Some(Writer { file, holders: 1, is_synced: false, has_failed: false, is_broken: false, _lock: lock });
+        self.writer = Some(Writer { file, holders: 1, is_synced: false, has_failed: false, broken: None, _lock: lock });
         self.repair().inspect_err(|_| self.release())
     }
 
@@ -102,7 +113,8 @@ impl Log {
         let Some(writer) = &mut self.writer else { return };
         writer.holders -= 1;
         if writer.holders == 0 {
-            self.indexed = self.folder.stamp().ok().filter(|stamp| stamp.0 == self.index.end() && !writer.is_broken);
+            self.indexed =
+                self.folder.stamp().ok().filter(|stamp| stamp.0 == self.index.end() && writer.broken.is_none());
             self.writer = None;
         }
     }
@@ -139,8 +151,7 @@ impl Log {
 
     fn writer(&mut self) -> Result<&mut Writer> {
         let writer = self.writer.as_mut().context("the log is not held")?;
-        ensure!(!writer.is_broken, "an earlier write to {} failed", self.folder.log().display());
-        Ok(writer)
+        writer.broken.clone().map_or(Ok(writer), |cause| Err(anyhow!(cause)))
     }
 
     pub fn append(&mut self, drafts: Vec<Draft>) -> Result<u64> {
@@ -158,8 +169,9 @@ impl Log {
         writer.is_synced &= bytes.is_empty();
         if let Err(error) = (&*writer.file).write_all(&bytes) {
             writer.has_failed = true;
-            self.writer()?.is_broken = self.drop_tail().is_err();
-            bail!("cannot write {}: {error}", self.folder.log().display());
+            let cause = format!("cannot write {}: {error}", self.folder.log().display());
+            self.writer()?.broken = self.drop_tail().is_err().then(|| cause.clone());
+            bail!(cause);
         }
         for (record, length, change) in checked {
             self.folder.note(&record);
@@ -171,9 +183,13 @@ impl Log {
 
     pub fn sync(&mut self) -> Result<u64> {
         let writer = self.writer()?;
-        let synced = if writer.is_synced { Ok(()) } else { writer.file.sync_data() };
-        (writer.is_synced, writer.is_broken) = (synced.is_ok(), synced.is_err());
-        synced.with_context(|| format!("cannot sync {}", self.folder.log().display()))?;
+        if !std::mem::replace(&mut writer.is_synced, true)
+            && let Err(error) = writer.file.sync_data()
+        {
+            let cause = format!("cannot sync {}: {error}", self.folder.log().display());
+            self.writer()?.broken = Some(cause.clone());
+            bail!(cause);
+        }
         Ok(self.index.next_seq())
     }
 

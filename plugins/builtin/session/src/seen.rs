@@ -5,7 +5,7 @@ use tenon_harness::message::Role;
 use tenon_harness::prelude::*;
 use tenon_harness::record::Record;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Seen {
     messages: Vec<Shown>,
     /// Each source's name, and its last message.
@@ -17,6 +17,7 @@ pub struct Seen {
     counted: (u64, u64),
 }
 
+#[derive(Clone)]
 struct Shown {
     seq: u64,
     /// The first record that it stands for, which is its own unless it replaces others. These ascend.
@@ -65,8 +66,9 @@ impl Seen {
         (from_start, stretch.map(|shown| shown.seq).collect())
     }
 
-    pub fn last_from(&self, source: &str) -> Option<u64> {
-        self.sources.iter().find(|(name, _)| name == source)?.1
+    /// Each source, and its last message.
+    pub fn sources(&self) -> impl Iterator<Item = (&str, u64)> {
+        self.sources.iter().filter_map(|(name, last)| Some((name.as_str(), (*last)?)))
     }
 
     pub fn set_header_tokens(&mut self, tokens: u64) {

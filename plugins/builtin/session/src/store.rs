@@ -1,6 +1,7 @@
 //! The logs that are held or were lately used. Each has its own lock, so a slow one holds up no other.
 
 use crate::file::Folder;
+use crate::index::Index;
 use crate::log::Log;
 use parking_lot::{Mutex, MutexGuard};
 use std::collections::HashMap;
@@ -8,7 +9,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 use tenon_harness::prelude::*;
-use tenon_harness::session::Appended;
+use tenon_harness::session::{Appended, Deleted};
 use tenon_sdk::mode::Emit;
 
 /// How many idle logs keep their index, so that their next turn need not read them again.
@@ -74,13 +75,26 @@ impl Store {
         look(&log)
     }
 
-    pub fn delete(&self, session: &str) -> Result<()> {
+    /// Gives a log that nobody knows of yet the index of the one that it is a whole copy of.
+    pub fn adopt(&self, session: &str, index: Index) -> Result<()> {
+        self.log(session)?.lock().adopt(index)
+    }
+
+    /// A log that is held goes when it is let go of.
+    pub fn delete(&self, session: &str, even_in_a_turn: bool) -> Result<()> {
         let log = self.log(session)?;
-        let log = log.lock();
-        ensure!(!log.is_held(), "the session {session} is in use; cancel its turn first");
-        let _lock = log.folder.lock()?;
+        let mut log = log.lock();
+        if log.is_held() {
+            let is_in_turn = log.index.open_turn(log.index.next_seq()).is_some();
+            ensure!(even_in_a_turn || !is_in_turn, "the session {session} is in use; cancel its turn first");
+            log.is_doomed = true;
+            return Ok(());
+        }
+        let lock = log.folder.lock()?;
         log.folder.remove().with_context(|| format!("cannot delete the session {session}"))?;
         self.logs.lock().remove(session);
+        drop((lock, log));
+        self.announce(&Deleted(session.into()));
         Ok(())
     }
 }
@@ -103,6 +117,12 @@ impl Hold {
 
 impl Drop for Hold {
     fn drop(&mut self) {
-        self.log.lock().release();
+        let mut log = self.log.lock();
+        log.release();
+        if !log.is_held() && std::mem::take(&mut log.is_doomed) {
+            let session = log.folder.id.clone();
+            drop(log);
+            self.store.delete(&session, true).unwrap_or_else(|error| warn!("{error:#}"));
+        }
     }
 }

@@ -2,19 +2,24 @@
 
 use std::cmp::Reverse;
 use tenon_harness::prelude::*;
+use tenon_harness::recent::Recent;
 use tenon_harness::skill::{SkillInfo, SkillProvider, SkillsService, is_skill_name};
 use tenon_sdk::{Entries, Found};
 
 #[tenon_sdk::plugin(name = "skill", provides(Skills))]
 fn apply(ctx: Context) -> Result<()> {
-    Skills::provide(&ctx, Service(ctx.clone())).map(drop)
+    Skills::provide(&ctx, Service { ctx: ctx.clone(), views: Recent::default() }).map(drop)
 }
 
-struct Service(Context);
+struct Service {
+    ctx: Context,
+    views: Recent<Registry<SkillProvider>>,
+}
 
 impl Service {
     fn providers(&self, agent: &Option<Agent>) -> Result<Entries<SkillProvider>> {
-        Agent::view(agent.as_ref(), &self.0)?.registry()?.entries()
+        let session = agent.as_ref().map_or("", |agent| &agent.session);
+        self.views.get(session, || Agent::view(agent.as_ref(), &self.ctx)?.registry())?.entries()
     }
 }
 
@@ -34,7 +39,8 @@ async fn winners<'a>(
         }
     }
     all.retain(|(skill, _)| is_skill_name(&skill.name));
-    all.sort_by_cached_key(|(skill, provider)| (skill.name.clone(), Reverse(provider.tag.len()), skill.rank));
+    let standing = |(skill, provider): &(SkillInfo, &Found<SkillProvider>)| (Reverse(provider.tag.len()), skill.rank);
+    all.sort_by(|a, b| (&a.0.name, standing(a)).cmp(&(&b.0.name, standing(b))));
     all.dedup_by(|later, earlier| later.0.name == earlier.0.name);
     Ok(all)
 }

@@ -1,8 +1,13 @@
 //! Provides `systemPrompt`, and tells the model of facts that have changed.
 
+mod facts;
+
+use facts::Facts;
+use std::sync::{Arc, Mutex, PoisonError};
 use tenon_harness::agent::{Admission, PreStep};
 use tenon_harness::prelude::*;
-use tenon_harness::prompt::{Assemble, Audience, Fact, Situation, SystemPromptService};
+use tenon_harness::prompt::{Assemble, Audience, Situation, SystemPromptService};
+use tenon_harness::recent::{Recent, is_at};
 
 const IDENTITY: &str = "You are a helpful agent that runs in Tenon. Use the tools that you are given when they help, \
 say so when something fails, and answer in the user's language. The working directory is {{cwd}}.";
@@ -24,12 +29,13 @@ fn apply(
 ) -> Result<()> {
     sections.add("identity", Section::new(-100, settings.identity.unwrap_or_else(|| IDENTITY.into())))?;
     settings.persona.map(|persona| sections.add("persona", Section::new(0, persona))).transpose()?;
-    SystemPrompt::provide(&ctx, Service(ctx.clone()))?;
+    SystemPrompt::provide(&ctx, Service { ctx: ctx.clone(), views: Recent::default() })?;
+    let facts = Arc::new(Facts::new(ctx.clone(), sessions));
     // Outermost, so that it sees the history as other listeners have left it, after a compaction for one.
-    ctx.clone().listen().priority(1000).intercept(async move |step: PreStep, next: Next<PreStep>| {
+    ctx.listen().priority(1000).intercept(async move |step: PreStep, next: Next<PreStep>| {
         match next.run(&step).await? {
             Admission::Enter(input) if step.step > 1 || !input.is_empty() => {
-                let news = changed_facts(&ctx, &sessions, Situation { agent: step.agent, tools: step.tools }).await?;
+                let news = facts.changed(Situation { agent: step.agent, tools: step.tools }).await?;
                 Ok(Admission::Enter([news, input].concat()))
             }
             other => Ok(other),
@@ -38,39 +44,46 @@ fn apply(
     Ok(())
 }
 
-async fn changed_facts(ctx: &Context, sessions: &Sessions, situation: Situation) -> Result<Vec<Message>> {
-    let mut facts = Vec::from_iter(Agent::view(Some(&situation.agent), ctx)?.registry::<Fact>()?.entries()?);
-    facts.sort_by(|a, b| a.key.cmp(&b.key));
-    let mut news = Vec::new();
-    for fact in facts {
-        let now = match fact.text.call_async(situation.clone()).await {
-            Ok(now) => now,
-            Err(error) => {
-                warn!("`{}` stays as it was: {error:#}", fact.key);
-                continue;
-            }
-        };
-        if now.is_none() && fact.when_gone.is_none() {
-            continue;
-        }
-        let seen = sessions.last_message(&situation.agent.session, &fact.key)?.map(|message| message.text());
-        let now = now.or_else(|| fact.when_gone.clone().filter(|_| seen.is_some()));
-        news.extend(now.filter(|now| Some(now) != seen.as_ref()).map(|now| Message::context(&fact.key, now)));
-    }
-    Ok(news)
+struct Service {
+    ctx: Context,
+    views: Recent<View>,
 }
 
-struct Service(Context);
+type Sections = Arc<[(String, Section)]>;
+
+/// What reaches one agent.
+struct View {
+    events: Context,
+    registry: Registry<Section>,
+    /// The sections at one version of the registry.
+    sorted: Mutex<Option<(u64, Sections)>>,
+}
+
+impl View {
+    fn sections(&self) -> Result<Sections> {
+        let sorted = || self.sorted.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = sorted().clone();
+        if let Some((_, sections)) = known.filter(|(version, _)| is_at(&self.registry, *version)) {
+            return Ok(sections);
+        }
+        let entries = self.registry.entries()?;
+        let version = entries.version();
+        let mut sections = Vec::from_iter(entries.into_iter().map(|section| (section.key, section.value)));
+        sections.sort_by(|a, b| (a.1.order, &a.0).cmp(&(b.1.order, &b.0)));
+        Ok(sorted().insert((version, sections.into())).1.clone())
+    }
+}
 
 impl SystemPromptService for Service {
     async fn assemble(&self, audience: Audience) -> Result<String> {
-        let view = Agent::view(Some(&audience.agent), &self.0)?;
-        let all = view.registry::<Section>()?.entries()?.into_iter().map(|section| (section.key, section.value));
+        let view = self.views.get(&audience.agent.session, || {
+            let events = Agent::view(Some(&audience.agent), &self.ctx)?;
+            Ok(View { registry: events.registry()?, events, sorted: Mutex::default() })
+        })?;
         let applies = |section: &Section| section.tool.as_ref().is_none_or(|tool| audience.tools.contains(tool));
-        let mut sections = Vec::from_iter(all.filter(|(_, section)| applies(section)));
-        sections.sort_by(|a, b| (a.1.order, &a.0).cmp(&(b.1.order, &b.0)));
+        let sections = view.sections()?.iter().filter(|(_, section)| applies(section)).cloned().collect();
         let assemble = Assemble { audience, sections };
-        let mut sections = view.waterfall(&assemble, async |assemble| Ok(assemble.sections)).await?;
+        let mut sections = view.events.waterfall(&assemble, async |assemble| Ok(assemble.sections)).await?;
         if sections.iter().any(|(_, section)| section.complete) {
             sections.retain(|(_, section)| section.complete);
             if let [(one, _), (other, _), ..] = &sections[..] {

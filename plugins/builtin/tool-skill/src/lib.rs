@@ -1,15 +1,17 @@
 //! Shows the model the catalogue of skills, and loads one for the `skill` tool or for `/name` in a prompt.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 use tenon_harness::agent::{Admission, PreStep};
 use tenon_harness::prelude::*;
 use tenon_harness::prompt::{Fact, Situation};
+use tenon_harness::recent::Recent;
 use tenon_harness::skill::{SkillInfo, is_skill_name};
 
 const TOOL: &str = "skill";
-const MAX_DESCRIPTION: usize = 500;
+/// As in the Agent Skills specification.
+const MAX_DESCRIPTION: usize = 1024;
 /// Listing this many skills costs more than the rest of a step, so their catalogue is used for a while.
 const MANY: usize = 100;
 const SHELF_LIFE: Duration = Duration::from_secs(1);
@@ -24,7 +26,7 @@ struct Load {
 #[tenon_sdk::plugin(name = "tool-skill", intercepts(PreStep))]
 fn apply(ctx: Context, tools: Tools, skills: Skills, facts: Registry<Fact>) -> Result<()> {
     let (for_tool, for_catalogue) =
-        (skills.clone(), Arc::new(Catalogues { skills: skills.clone(), large: Mutex::default() }));
+        (skills.clone(), Arc::new(Catalogues { skills: skills.clone(), large: Recent::default() }));
     let tool = Tool::with_call(TOOL, async move |Load { name }, call: Call| {
         ensure!(is_skill_name(&name), "{name:?} is no skill name; names are lower-case words joined by `-`");
         let skill = for_tool.get(call.agent.clone(), name.clone()).await?;
@@ -44,7 +46,7 @@ fn apply(ctx: Context, tools: Tools, skills: Skills, facts: Registry<Fact>) -> R
     ctx.intercept(async move |step: PreStep, next: Next<PreStep>| {
         let mut admission = next.run(&step).await?;
         if let Admission::Enter(input) = &mut admission {
-            for name in mentions(input) {
+            for name in existing(&skills, &step.agent, mentions(input)).await {
                 let skill = skills.get(Some(step.agent.clone()), name).await?.filter(|skill| skill.info.user_invocable);
                 input.extend(skill.map(|skill| Message::context("skill", content(&skill))));
             }
@@ -54,37 +56,43 @@ fn apply(ctx: Context, tools: Tools, skills: Skills, facts: Registry<Fact>) -> R
     Ok(())
 }
 
+/// When a catalogue was made, and its text.
+type Shelved = Option<(Instant, Option<String>)>;
+
 struct Catalogues {
     skills: Skills,
-    /// By session.
-    large: Mutex<HashMap<String, (Instant, Option<String>)>>,
+    large: Recent<Mutex<Shelved>>,
 }
 
 impl Catalogues {
     async fn of(&self, agent: Agent) -> Result<Option<String>> {
-        let large = || self.large.lock().unwrap_or_else(PoisonError::into_inner);
-        large().retain(|_, (made, _)| made.elapsed() < SHELF_LIFE);
-        if let Some((_, text)) = large().get(&agent.session) {
+        let shelf = self.large.get(&agent.session, || Ok(Mutex::default()))?;
+        let shelf = || shelf.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, text)) = shelf().as_ref().filter(|(made, _)| made.elapsed() < SHELF_LIFE) {
             return Ok(text.clone());
         }
-        let skills = self.skills.list(Some(agent.clone())).await?;
+        let skills = self.skills.list(Some(agent)).await?;
         let text = catalogue(&skills);
-        if skills.len() > MANY {
-            large().insert(agent.session, (Instant::now(), text.clone()));
-        }
+        *shelf() = (skills.len() > MANY).then(|| (Instant::now(), text.clone()));
         Ok(text)
     }
 }
 
 /// Each `/name` that the user typed as a word of its own, once.
 fn mentions(input: &[Message]) -> Vec<String> {
-    let mut names = Vec::<String>::new();
-    for text in input.iter().filter(|message| message.is_from_user()).map(Message::text) {
-        for name in text.split_whitespace().filter_map(|word| word.strip_prefix('/')) {
-            if is_skill_name(name) && !names.iter().any(|known| known == name) {
-                names.push(name.into());
-            }
-        }
+    let texts = Vec::from_iter(input.iter().filter(|message| message.is_from_user()).map(Message::text));
+    let words = texts.iter().flat_map(|text| text.split_whitespace()).filter_map(|word| word.strip_prefix('/'));
+    let mut seen = HashSet::new();
+    words.filter(|name| is_skill_name(name) && seen.insert(*name)).map(String::from).collect()
+}
+
+/// Loading a skill looks through all, and a pasted text may have thousands of paths that look like names.
+async fn existing(skills: &Skills, agent: &Agent, mut names: Vec<String>) -> Vec<String> {
+    if names.len() > 1
+        && let Ok(all) = skills.list(Some(agent.clone())).await
+    {
+        let all = HashSet::<String>::from_iter(all.into_iter().map(|skill| skill.name));
+        names.retain(|name| all.contains(name));
     }
     names
 }

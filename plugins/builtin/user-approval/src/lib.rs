@@ -1,7 +1,10 @@
 //! Provides `approval`: it puts a question to the front end, logs the answer, and remembers grants.
 
+use std::collections::HashSet;
+use std::sync::{Mutex, PoisonError};
 use tenon_harness::approval::{Approval, ApprovalRequest, ApprovalService, Verdict};
 use tenon_harness::prelude::*;
+use tenon_harness::recent::Recent;
 use tenon_harness::record::{ApprovalDecided, Logged};
 
 #[derive(Deserialize, JsonSchema)]
@@ -21,13 +24,21 @@ enum Policy {
 
 #[tenon_sdk::plugin(name = "user-approval", provides(Approval))]
 fn apply(ctx: Context, sessions: Sessions, Config(Settings { policy }): Config<Settings>) -> Result<()> {
-    Approval::provide(&ctx, Service { ctx: ctx.clone(), sessions, policy }).map(drop)
+    Approval::provide(&ctx, Service { ctx: ctx.clone(), sessions, policy, grants: Recent::default() }).map(drop)
 }
 
 struct Service {
     ctx: Context,
     sessions: Sessions,
     policy: Policy,
+    grants: Recent<Mutex<Grants>>,
+}
+
+/// What the records before `next` allow for the whole conversation.
+#[derive(Default)]
+struct Grants {
+    next: u64,
+    allowed: HashSet<String>,
 }
 
 impl Service {
@@ -45,9 +56,15 @@ impl Service {
     }
 
     fn is_granted(&self, session: &str, grant: &str) -> Result<bool> {
-        let decisions = self.sessions.read(session, 0, Some(vec![ApprovalDecided::TYPE.into()]))?;
-        let mut decisions = decisions.iter().filter_map(|record| record.parse::<ApprovalDecided>().ok()?);
-        Ok(decisions.any(|decided| decided.verdict == Verdict::AllowedForSession && decided.grant == grant))
+        let grants = self.grants.get(session, || Ok(Mutex::default()))?;
+        let grants = || grants.lock().unwrap_or_else(PoisonError::into_inner);
+        let from = grants().next;
+        let (records, mut grants) =
+            (self.sessions.read(session, from, Some(vec![ApprovalDecided::TYPE.into()]))?, grants());
+        grants.next = records.last().map_or(from, |last| last.seq + 1);
+        let decisions = records.iter().filter_map(|record| record.parse::<ApprovalDecided>().ok()?);
+        grants.allowed.extend(decisions.filter(|it| it.verdict == Verdict::AllowedForSession).map(|it| it.grant));
+        Ok(grants.allowed.contains(grant))
     }
 }
 

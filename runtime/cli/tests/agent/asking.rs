@@ -56,7 +56,8 @@ fn questions_are_answered_on_a_terminal_also_across_a_swap() {
     terminal.seen = 0;
     terminal.answer("Numbers, or your own answer: ", "1, 2");
     terminal.answer("Name?\\u{1b}[2J\r\nYour answer: ", "阿达");
-    let request = sandbox.model.next().say("ok");
+    let request = sandbox.model.next().say("ok\u{1b}[2J");
+    terminal.expect("ok\\u{1b}[2J");
     assert_eq!(request.last_text(), "Q: Drink?\nA: Juice\n\nQ: Drink?\nA: Tea; Juice\n\nQ: Name?\u{1b}[2J\nA: 阿达");
     assert!(!request.tools().contains(&"ask_user_question".into()));
     terminal.run.succeeds();

@@ -64,3 +64,27 @@ fn a_large_catalogue_catches_up_and_a_new_skill_loads_at_once() {
     request.say("ok");
     run.succeeds();
 }
+
+#[test]
+fn skills_and_instructions_are_read_as_other_agents_and_editors_write_them() {
+    let sandbox = Sandbox::plain(&[]);
+    let utf16 = |text: &str| Vec::from_iter(format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes));
+    sandbox.write(
+        "home/skills/pdf/SKILL.md",
+        "---\ndescription: Use when: PDFs\n  are named\nargument-hint: [a] [b]\n---\nRead.",
+    );
+    sandbox.write("home/skills/tea.md", utf16("---\r\ndescription: 茶\r\n---\r\nSteep."));
+    sandbox.write("home/skills/README.md", "My skills");
+    sandbox.write("home/skills/blank.md", "---\ndescription: ''\n---\n");
+    sandbox.write("work/AGENTS.md", utf16("简短"));
+    sandbox.write("home/AGENTS.md", b"Caf\xe9");
+    let mut run = sandbox.start(&["/pdf /tmp /tea /pdf"]);
+    let texts = sandbox.model.next().call(&[("skill", "{}")]).texts();
+    sandbox.model.next().say("ok");
+    run.exits(0);
+    let parts = ["简短", "- pdf: Use when: PDFs are named\n- tea: 茶\n", "/tmp", "Read.", "Steep."];
+    assert_eq!(texts.len(), 1 + parts.len());
+    texts[1..].iter().zip(parts).for_each(|(text, part)| assert_contains(text, part));
+    let warnings = ["README.md", "its description is empty", "AGENTS.md is not UTF-8"];
+    assert_eq!(warnings.map(|warning| run.stderr().matches(warning).count()), [0, 1, 1]);
+}

@@ -155,3 +155,32 @@ fn a_disk_that_fills_at_any_point_loses_nothing() {
         assert!(expect_whole(&sandbox, &[]).starts_with(&sent.unwrap_or_default()), "with {blocks} blocks");
     }
 }
+
+/// The syncs are those before a request, before a tool's body, before the next request, and at the end.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_failed_sync_stops_the_work_that_waited_for_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let (shim, source) =
+        (folder.path().join("shim.so"), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/agent/failing_sync.c"));
+    assert!(
+        std::process::Command::new("cc")
+            .args(["-shared", "-fPIC", source, "-o"])
+            .arg(&shim)
+            .status()
+            .unwrap()
+            .success()
+    );
+    // The first is that of the log as it was found.
+    for (failing, requests, bodies) in [(2, 0, 0), (3, 1, 0), (4, 1, 1), (5, 2, 1)] {
+        let sandbox = begun();
+        sandbox.patch("- { id: tool-todo, disabled: false }");
+        let mut command = sandbox.headless(&["--resume", "last", "go"]);
+        let run = Running::of(command.env("LD_PRELOAD", &shim).env("FAILING_SYNC", failing.to_string()));
+        (requests > 0).then(|| sandbox.model.next().call(&[("todo_write", r#"{"todos":[]}"#)]));
+        (requests > 1).then(|| sandbox.model.next().say("ok"));
+        assert_contains(&run.fails(1, "cannot sync"), "log.jsonl: Input/output error");
+        assert!(sandbox.model.is_unvisited() && sandbox.logged("todo/list").len() == bodies, "at sync {failing}");
+        expect_whole(&sandbox, &[]);
+    }
+}

@@ -106,3 +106,33 @@ fn a_long_history_is_sent_whole() {
     assert_eq!(texts.iter().filter(|text| **text == format!("Hello, {name}!")).count(), 5);
     run.succeeds();
 }
+
+#[test]
+fn a_dialect_leaves_out_what_its_servers_refuse() {
+    let sandbox = Sandbox::plain(&[]);
+    let fields =
+        ["max_tokens", "max_completion_tokens", "thinking", "reasoning_content", "cache_control", "output_config"];
+    for (provider, dialect, expected) in [
+        ("deepseek", "deepseek", &["max_tokens", "thinking", "reasoning_content"][..]),
+        ("deepseek", "openai", &["max_completion_tokens"]),
+        ("deepseek", "plain", &["max_tokens"]),
+        ("anthropic", "anthropic", &["max_tokens", "cache_control", "output_config"]),
+        ("anthropic", "plain", &["max_tokens"]),
+    ] {
+        let model =
+            format!("- {{ id: llm, config: {{ provider: {provider}, maxTokens: 9, reasoningEffort: 'off' }} }}");
+        sandbox.patch(&format!("{model}\n- {{ id: llm-{provider}, config: {{ dialect: {dialect} }} }}"));
+        let run = sandbox.start(&["go"]);
+        let body = if provider == "deepseek" {
+            sandbox.model.next().call(&[("skill", "{}")]);
+            sandbox.model.next().say("ok").body
+        } else {
+            reply(sandbox.model.next(), &[text("ok")]).body
+        };
+        run.succeeds();
+        assert_eq!(
+            Vec::from_iter(fields.into_iter().filter(|field| body.contains(&format!("\"{field}\":")))),
+            expected
+        );
+    }
+}

@@ -14,7 +14,7 @@ pub struct Server {
 pub struct Request {
     pub head: String,
     pub body: String,
-    stream: TcpStream,
+    pub stream: TcpStream,
 }
 
 impl Server {
@@ -43,12 +43,17 @@ impl Server {
 }
 
 fn read(stream: TcpStream) -> Option<Request> {
-    let mut reader = BufReader::new(&stream);
+    read_message(&stream).map(|(head, body)| Request { head, body, stream })
+}
+
+/// A request's head and body.
+pub fn read_message(stream: impl Read) -> Option<(String, String)> {
+    let mut reader = BufReader::new(stream);
     let lines = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());
     let head = Vec::from_iter(lines).join("\n");
     let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok()).unwrap_or(0);
     let body = std::io::read_to_string(reader.take(length)).ok()?;
-    (!head.is_empty() && body.len() as u64 == length).then_some(Request { head, body, stream })
+    (!head.is_empty() && body.len() as u64 == length).then_some((head, body))
 }
 
 pub fn event(delta: Value, finish: Option<&str>) -> String {

@@ -1,6 +1,8 @@
 //! The store.
 
 use crate::host::{Host, Trace};
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use tenon_harness::llm::{HistoryRef, Request};
 use tenon_harness::prelude::*;
 use tenon_harness::record::{Draft, Logged, Title, TurnStarted, UserMessage};
@@ -73,5 +75,57 @@ fn a_replacement_hides_messages_from_adapters_and_deletes_none() -> Result<()> {
     assert_eq!([say("S", Some([0, 1]))?, say("d", None)?], ["Sc", "Scd"]);
     assert!(say("T", Some([0, 2])).is_err());
     assert_eq!(host.logged(UserMessage::TYPE).len(), 5);
+    Ok(())
+}
+
+#[test]
+fn a_child_that_is_in_use_goes_once_it_is_let_go_of() -> Result<()> {
+    let host = Host::new();
+    let (sessions, outside) = (&host.sessions, tempfile::tempdir()?);
+    let child = sessions.create(None, Some(host.id().into()))?.id;
+    let (hold, folder) = (sessions.hold(&child)?, sessions.describe(&child)?.folder);
+    sessions.log(&child, &TurnStarted { turn: 1 })?;
+    fs::create_dir_all(folder.join("tmp/cache/module"))?;
+    std::os::unix::fs::symlink(outside.path(), folder.join("tmp/link"))?;
+    for folder in [&folder.join("tmp/cache"), outside.path()] {
+        fs::set_permissions(folder, PermissionsExt::from_mode(0o555))?;
+    }
+    sessions.delete(host.id())?;
+    sessions.log(&child, &Custom(1))?;
+    drop(hold);
+    tenon_tests::wait_until("the child to go", || !folder.exists());
+    assert!(sessions.list()?.is_empty() && outside.path().metadata()?.permissions().readonly());
+    Ok(())
+}
+
+#[test]
+fn a_long_log_is_read_in_pages_also_as_a_fork() -> Result<()> {
+    let host = Host::new();
+    let (sessions, id) = (&host.sessions, host.id());
+    for mebibytes in [0, 5, 3, 3, 0] {
+        sessions.log(id, &UserMessage { message: Message::user("x".repeat(mebibytes << 20)) })?;
+    }
+    for session in [id, &sessions.fork(id, None, None)?.id] {
+        let page = |from| {
+            sessions.page(session, from).map(|page| (Vec::from_iter(page.records.iter().map(|it| it.seq)), page.more))
+        };
+        assert_eq!(
+            [page(0)?, page(2)?, page(4)?, page(9)?],
+            [(vec![0, 1], true), (vec![2, 3], true), (vec![4], false), (vec![], false)]
+        );
+    }
+    Ok(())
+}
+
+#[test]
+fn a_record_that_could_not_be_read_again_is_refused() -> Result<()> {
+    let host = Host::new();
+    let nested = |depth| (0..depth).fold(json!(0), |inner, _| json!([inner]));
+    let append = |depth| {
+        host.sessions.append(host.id(), vec![Draft { kind: "deep".into(), data: nested(depth), replaces: None }])
+    };
+    append(120)?;
+    assert!(format!("{:#}", append(121).unwrap_err()).contains("may nest 120 levels at most"));
+    assert_eq!(host.logged("deep"), [nested(120)]);
     Ok(())
 }

@@ -1,9 +1,12 @@
 //! Input, cancels, and the loop's events.
 
 use crate::host::{Host, Nothing, Trace};
+use crate::support::assert_contains;
 use tenon_harness::agent::{Admission, ChooseModel, PreStep, Recovery, RequestFailed, TurnEnd, TurnStopping};
 use tenon_harness::llm::ModelSettings;
 use tenon_harness::prelude::*;
+use tenon_runtime::block_on;
+use tenon_sdk::futures_lite::future;
 
 /// Adds the tool `wait`, which blocks its thread until `release` is noted.
 fn waiting(host: &Host) -> Result<Trace> {
@@ -111,4 +114,28 @@ fn a_cancel_stops_a_turn_that_never_has_to_wait() {
     host.ctx.on(move |_: tenon_harness::tools::Finished| agents.cancel(&session, "hook", false)).unwrap();
     assert_eq!(host.turn("go"), TurnEnd::Aborted { cause: "hook".into() });
     assert_eq!(host.logged("step/start").len(), 1);
+}
+
+#[test]
+fn work_between_turns_holds_input_back_and_can_be_cancelled() -> Result<()> {
+    let host = Host::replying(json!([{"text": "one"}, {"text": "two"}]));
+    let (agents, id) = (&host.agents, host.id());
+    let endless = || Callback::new_async(async |()| std::future::pending().await);
+    for (prompt, is_cancelled) in [("first", true), ("second", false)] {
+        let (turns, mut work) = (host.logged("turn/start").len(), Box::pin(agents.between_turns(id, endless())));
+        assert!(block_on(future::poll_once(&mut work)).is_none());
+        agents.followup(id, prompt)?;
+        assert_contains(&block_on(agents.between_turns(id, endless())).unwrap_err().to_string(), "is running");
+        assert_eq!((agents.running()?, host.logged("turn/start").len()), (vec![id.to_owned()], turns));
+        if is_cancelled {
+            agents.cancel(id, "user", true)?;
+            assert_contains(&block_on(&mut work).unwrap_err().to_string(), "cancelled");
+        }
+        drop(work);
+        assert_eq!(host.idle(), TurnEnd::Completed);
+    }
+    block_on(agents.between_turns(id, Callback::new(|()| Ok(()))))?;
+    assert!(agents.running()?.is_empty());
+    assert_eq!(host.history(id), ["first", "one", "second", "two"]);
+    Ok(())
 }
