@@ -8,7 +8,6 @@ const LIBRARIES = [
   { name: "htm", build: "htm/dist/htm.module.js", types: 'export { default } from "htm";' },
   { name: "marked", build: "marked/lib/marked.esm.js", types: 'export * from "marked";' },
   { name: "purify", build: "dompurify/dist/purify.min.js", types: global("DOMPurify", 'import("dompurify").DOMPurify') },
-  { name: "diff", build: "diff/dist/diff.min.js", types: global("Diff", 'typeof import("diff")') },
 ];
 
 /** @param {string} name @param {string} type */

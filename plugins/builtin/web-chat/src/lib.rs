@@ -2,6 +2,7 @@
 
 mod actions;
 mod exit;
+mod list;
 mod live;
 mod prompts;
 mod setup;

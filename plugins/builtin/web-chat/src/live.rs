@@ -22,6 +22,8 @@ pub struct Live {
 pub struct Now {
     /// Counts the changes to the list of conversations.
     pub list_version: u64,
+    /// For each conversation whose line in the list has changed, the version at which it last did.
+    pub relisted: HashMap<String, u64>,
     /// Counts the keys that were stored.
     pub setup_version: u64,
     pub activity: HashMap<String, Activity>,
@@ -59,7 +61,9 @@ impl Live {
     pub fn follow(ctx: &Context) -> Result<Arc<Self>> {
         let live = Arc::new(Self::default());
         live.on(ctx, |now, Appended { session, record }| {
-            now.list_version += u64::from(record.kind == Title::TYPE);
+            if record.kind == Title::TYPE {
+                now.relist(session.clone());
+            }
             let activity = now.activity.entry(session).or_default();
             activity.next = record.seq + 1;
             activity.reply.take_if(|_| ends_reply(&record));
@@ -70,11 +74,11 @@ impl Live {
                 activity.push(chunk);
             }
         })?;
-        live.on(ctx, |now, _: Status| now.list_version += 1)?;
-        live.on(ctx, |now, _: Created| now.list_version += 1)?;
+        live.on(ctx, |now, Status { agent, .. }| now.relist(agent.session))?;
+        live.on(ctx, |now, Created(header)| now.relist(header.id))?;
         live.on(ctx, |now, Deleted(session)| {
-            now.list_version += 1;
             now.activity.remove(&session);
+            now.relist(session);
         })?;
         Ok(live)
     }
@@ -107,6 +111,13 @@ impl Live {
 
     pub fn is_watched(&self) -> bool {
         self.changed.receiver_count() > 0
+    }
+}
+
+impl Now {
+    fn relist(&mut self, session: String) {
+        self.list_version += 1;
+        self.relisted.insert(session, self.list_version);
     }
 }
 

@@ -7,21 +7,20 @@ use crate::Chat;
 use crate::live::{Activity, Now, Partial, ends_reply};
 use crate::prompts::Open;
 use crate::setup::Setup;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 use tenon_harness::http::{Request, Response};
 use tenon_harness::llm::RequestHeader;
 use tenon_harness::prelude::*;
 use tenon_harness::record::{Logged, Record, StepEnded, StepStarted};
-use tenon_harness::session::{Header, Summary};
+use tenon_harness::session::Page;
 use tenon_sdk::futures_lite::{future, stream};
 use tenon_sdk::tokio::sync::watch;
 use tenon_sdk::tokio::{task::spawn_blocking, time::sleep};
 
 /// Changes that come faster than a screen shows them go out together.
 const FRAME: Duration = Duration::from_millis(15);
-/// How much of its first prompt stands in for a conversation's title.
-const MAX_WORDS_CHARS: usize = 60;
 /// Records that are many or large, and that the page has no use for.
 const UNSHOWN: [&str; 3] = [RequestHeader::TYPE, StepStarted::TYPE, StepEnded::TYPE];
 
@@ -30,12 +29,19 @@ struct Update {
     /// The plugins may have changed, too.
     #[serde(skip_serializing_if = "Option::is_none")]
     setup: Option<Setup>,
+    /// The whole list, in the first update.
     #[serde(skip_serializing_if = "Option::is_none")]
     conversations: Option<Vec<Value>>,
+    /// Lines of that list, by id.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    changed: BTreeMap<String, Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     prompts: Option<Vec<Value>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     records: Option<Vec<Record>>,
+    /// The log has further records, which follow at once.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    more: bool,
     /// `null` once no reply is under way.
     #[serde(skip_serializing_if = "Option::is_none")]
     reply: Option<Option<Growth>>,
@@ -68,6 +74,7 @@ struct Shown {
 struct Cursor {
     session: Option<String>,
     next: u64,
+    is_behind: bool,
     /// The last record sent that ended a reply.
     last_end: Option<u64>,
     reply: Option<Shown>,
@@ -96,12 +103,8 @@ struct Feed {
 impl Feed {
     async fn next(mut self) -> Result<Option<(Update, Self)>> {
         loop {
-            if self.cursor.list_version.is_some() {
-                sleep(FRAME).await;
-            }
-            let plugins = async { self.plugins.try_next().await?.map(|()| true).context("the host has stopped") };
-            if future::or(plugins, async { Ok(self.live.changed().await.map(|()| false)?) }).await? {
-                self.cursor.setup_version = None;
+            if !self.cursor.is_behind {
+                self.wait().await?;
             }
             let (chat, mut cursor) = (self.chat.clone(), self.cursor);
             let update;
@@ -112,14 +115,25 @@ impl Feed {
             }
         }
     }
+
+    async fn wait(&mut self) -> Result<()> {
+        if self.cursor.list_version.is_some() {
+            sleep(FRAME).await;
+        }
+        let plugins = async { self.plugins.try_next().await?.map(|()| true).context("the host has stopped") };
+        if future::or(plugins, async { Ok(self.live.changed().await.map(|()| false)?) }).await? {
+            self.cursor.setup_version = None;
+        }
+        Ok(())
+    }
 }
 
 impl Update {
     fn is_empty(&self) -> bool {
         matches!(
             self,
-            Self { setup: None, conversations: None, prompts: None, records: None, reply: None, error: None }
-        )
+            Self { setup: None, conversations: None, prompts: None, records: None, reply: None, error: None, .. }
+        ) && self.changed.is_empty()
     }
 }
 
@@ -128,30 +142,39 @@ impl Cursor {
         let mut update = Update::default();
         let is_first = self.list_version.is_none();
         let now = chat.live.now();
-        let has_list = self.list_version.replace(now.list_version) == Some(now.list_version);
+        let relisted = self.relisted(&now);
         let has_setup = self.setup_version.replace(now.setup_version) == Some(now.setup_version);
-        let has_records = !is_first && self.activity(&now).is_none_or(|activity| activity.next <= self.next);
+        let was_behind = std::mem::take(&mut self.is_behind) || is_first;
+        let has_records = !was_behind && self.activity(&now).is_none_or(|activity| activity.next <= self.next);
         update.prompts = self.new_prompts(&now);
         // Taken before the log is read: a reply that ends in between is then in both, and never in neither.
         let reply = self.activity(&now).and_then(|activity| activity.reply.as_ref()).map(|reply| self.growth(reply));
         drop(now);
 
         update.setup = (!has_setup).then(|| chat.setup()).transpose()?;
-        update.conversations = (!has_list).then(|| self.conversations(chat)).transpose()?;
+        update.conversations = is_first.then(|| chat.conversations(self.session.as_deref())).transpose()?;
+        update.changed = chat.changed(relisted, self.session.as_deref())?;
         if !has_records {
             match self.new_records(chat) {
-                Ok(records) => update.records = records,
+                Ok(records) => (update.records, update.more) = (records, self.is_behind),
                 Err(error) => update.error = Some(format!("{error:#}")),
             }
         }
         let (shown, growth) = reply
-            .filter(|(began_at, ..)| self.last_end < Some(*began_at))
+            .filter(|(began_at, ..)| !self.is_behind && self.last_end < Some(*began_at))
             .map(|(_, shown, growth)| (shown, growth))
             .unzip();
         if is_first || shown != self.reply {
             (self.reply, update.reply) = (shown, Some(growth));
         }
         Ok(update)
+    }
+
+    /// The conversations whose lines have changed since the last update.
+    fn relisted(&mut self, now: &Now) -> Vec<String> {
+        let since = self.list_version.replace(now.list_version).filter(|since| *since < now.list_version);
+        let later = |since| now.relisted.iter().filter(move |(_, version)| **version > since);
+        since.into_iter().flat_map(later).map(|(session, _)| session.clone()).collect()
     }
 
     fn activity<'a>(&self, now: &'a Now) -> Option<&'a Activity> {
@@ -183,34 +206,11 @@ impl Cursor {
 
     fn new_records(&mut self, chat: &Chat) -> Result<Option<Vec<Record>>> {
         let Some(session) = &self.session else { return Ok(None) };
-        let mut records = chat.sessions.read(session, self.next, None)?;
+        let Page { mut records, more } = chat.sessions.page(session, self.next)?;
+        self.is_behind = more;
         self.next = records.last().map_or(self.next, |last| last.seq + 1);
         self.last_end = records.iter().rfind(|record| ends_reply(record)).map(|record| record.seq).or(self.last_end);
         records.retain(|record| !UNSHOWN.contains(&record.kind.as_str()));
         Ok(Some(records))
     }
-
-    /// Those that the user began, and the one that is open.
-    fn conversations(&self, chat: &Chat) -> Result<Vec<Value>> {
-        let running = chat.agents.running()?;
-        let is_listed = |header: &Header| header.ancestors.is_empty() || self.session.as_ref() == Some(&header.id);
-        let describe = |Summary { header, title, prompt, updated_at, .. }| {
-            json!({
-                "running": running.contains(&header.id),
-                "id": header.id,
-                "title": title.or_else(|| prompt.as_deref().map(first_words)),
-                "updatedAt": updated_at,
-                "cwd": header.cwd,
-                "parent": header.ancestors.last(),
-                "forked": header.forked_from.is_some(),
-                "seedLength": header.seed_length,
-            })
-        };
-        Ok(chat.sessions.list()?.into_iter().filter(|summary| is_listed(&summary.header)).map(describe).collect())
-    }
-}
-
-fn first_words(prompt: &str) -> String {
-    let line = prompt.lines().next().unwrap_or_default();
-    line.char_indices().nth(MAX_WORDS_CHARS).map_or_else(|| line.into(), |(end, _)| format!("{}…", &line[..end]))
 }

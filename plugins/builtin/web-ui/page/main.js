@@ -42,13 +42,20 @@ function route() {
 }
 
 let isDue = false;
+let drawingMs = 0;
+
+function draw() {
+  const began = performance.now();
+  isDue = false;
+  render(html`<${App} />`, /** @type {HTMLElement} */ (document.getElementById("app")));
+  drawingMs = performance.now() - began;
+}
+
 changes.addEventListener("change", () => {
   if (isDue) return;
   isDue = true;
-  setTimeout(() => {
-    isDue = false;
-    render(html`<${App} />`, /** @type {HTMLElement} */ (document.getElementById("app")));
-  });
+  // The open block of a reply is parsed again whenever it grows, so a long one is drawn less often.
+  setTimeout(draw, state.reply ? 3 * drawingMs : 0);
 });
 addEventListener("hashchange", route);
 addEventListener("keydown", ({ key }) => key === "Escape" && state.menu && update({ menu: false }));

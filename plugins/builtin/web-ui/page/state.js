@@ -3,7 +3,7 @@
 import { Log } from "./chat/log.js";
 
 /** @type {State} */
-export const state = { link: "connecting", page: "chat", id: "", conversations: [], prompts: [], log: new Log(""), menu: false };
+export const state = { link: "connecting", page: "chat", id: "", conversations: new Map(), prompts: [], log: new Log(""), menu: false };
 
 export const changes = new EventTarget();
 
@@ -13,7 +13,7 @@ export function update(change) {
   changes.dispatchEvent(new Event("change"));
 }
 
-export const current = () => state.conversations.find(({ id }) => id === state.log.session);
+export const current = () => state.conversations.get(state.log.session);
 
 /** @param {string} session */
 export const promptsOf = (session) =>

@@ -119,8 +119,10 @@ interface OpenPrompt {
 interface Update {
   setup?: Setup;
   conversations?: Conversation[];
+  changed?: Dictionary<Conversation | null>;
   prompts?: OpenPrompt[];
   records?: LogRecord[];
+  more?: boolean;
   reply?: (Reply & { fresh: boolean }) | null;
   error?: string;
 }
@@ -155,7 +157,7 @@ interface State {
   id: string;
   offer?: Offer;
   setup?: Setup;
-  conversations: Conversation[];
+  conversations: Map<string, Conversation>;
   prompts: OpenPrompt[];
   log: import("./chat/log.js").Log;
   reply?: Reply;

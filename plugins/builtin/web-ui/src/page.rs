@@ -12,11 +12,11 @@ macro_rules! files {
 /// Served under `/ui/`.
 static FILES: &[(&str, &str)] = files![
     "api.js" "connection.js" "icon.svg" "main.js" "sidebar.js" "state.js" "ui.js" "views.js"
-    "chat/arguments.js" "chat/cards.js" "chat/changes.js" "chat/chat.js" "chat/composer.js" "chat/items.js"
-    "chat/log.js" "chat/markdown.js" "chat/prompts.js" "chat/timeline.js"
+    "chat/arguments.js" "chat/cards.js" "chat/changes.js" "chat/chat.js" "chat/composer.js" "chat/diff.js"
+    "chat/items.js" "chat/log.js" "chat/markdown.js" "chat/prompts.js" "chat/timeline.js"
     "plugins/details.js" "plugins/graph.js" "plugins/layout.js" "plugins/page.js"
     "styles/cards.css" "styles/chat.css" "styles/plugins.css" "styles/shell.css" "styles/theme.css"
-    "vendor/diff.js" "vendor/hooks.js" "vendor/htm.js" "vendor/licences.txt" "vendor/marked.js" "vendor/preact.js"
+    "vendor/hooks.js" "vendor/htm.js" "vendor/licences.txt" "vendor/marked.js" "vendor/preact.js"
     "vendor/purify.js"
 ];
 

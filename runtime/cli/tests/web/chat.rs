@@ -5,7 +5,7 @@ use crate::site::{Site, command};
 use crate::support::*;
 use serde_json::{Value, json};
 use std::fs;
-use tenon_tests::{Cargo, checkout};
+use tenon_tests::{Cargo, checkout, wait_until};
 
 const NO_TITLE_REQUEST: &str = "- { id: session-title, disabled: true }";
 
@@ -68,13 +68,13 @@ fn an_open_approval_follows_a_swap_of_the_chat() {
 fn a_title_comes_from_the_first_words_and_then_from_the_model() {
     let sandbox = Sandbox::with(&[]);
     let site = Site::start(&sandbox);
-    site.act("send", json!({"text": format!("\n{}\nmore", "天".repeat(70))}));
+    let session = site.act("send", json!({"text": format!("\n{}\nmore", "天".repeat(70))}));
     let mut updates = site.updates("");
     assert_eq!(updates.until("/conversations/0/title"), "天".repeat(60) + "…");
     sandbox.model.next().say("an answer");
     let request = sandbox.model.next().say("\n“Skies”\nHope that helps!");
     assert!(request.tools().is_empty() && request.last_text().ends_with("more"));
-    updates.find(|update| update["conversations"][0]["title"] == "Skies");
+    updates.find(|update| update["changed"][&session]["title"] == "Skies");
     assert_eq!(sandbox.logged("session/title"), [json!({"title": "Skies"})]);
 }
 
@@ -117,6 +117,7 @@ fn a_bad_action_is_refused_with_its_cause() {
         ("delete", r#"{"session": "../plugins"}"#, "../plugins"),
         ("key", r#"{"provider": "PATH", "key": "x"}"#, "needs no key"),
         ("key", r#"{"provider": "deepseek", "key": "sk a"}"#, "has a space"),
+        ("rename", &json!({"session": "1", "title": "天".repeat(201)}).to_string(), "1 to 200 characters"),
         ("shout", "{}", "unknown variant `shout`"),
     ] {
         let refusal = site.post(&format!("/api/chat/{action}"), body);
@@ -125,4 +126,59 @@ fn a_bad_action_is_refused_with_its_cause() {
     }
     assert_eq!(site.updates("").until("/conversations"), json!([]));
     assert_contains(site.updates("session=1-2").until("/error").as_str().unwrap(), "1-2");
+}
+
+#[test]
+fn the_list_is_sent_once_and_subagents_stay_out_of_its_changes() {
+    let sandbox = Sandbox::with(&[]);
+    sandbox.patch(NO_TITLE_REQUEST);
+    let site = Site::start(&sandbox);
+    let mut updates = site.updates("");
+    assert_eq!(updates.until("/conversations"), json!([]));
+    let session = site.act("send", json!({"text": "go"}));
+    sandbox.model.next().call(&[("subagent", r#"{"description":"d","prompt":"p"}"#)]);
+    let child = sandbox.model.next();
+    let mut until = |is_wanted: &dyn Fn(&Value) -> bool| {
+        let found = updates.find(|update| {
+            let changed = update["changed"].as_object().cloned().unwrap_or_default();
+            assert!(update.get("conversations").is_none(), "{update}");
+            assert!(changed.iter().all(|(id, line)| *id == session || line.is_null()), "{update}");
+            changed.get(&session).is_some_and(is_wanted)
+        });
+        assert!(found.is_some());
+    };
+    until(&|line| line["running"] == true);
+    child.say("done");
+    sandbox.model.next().say("ok");
+    until(&|line| line["running"] == false);
+    site.act("delete", json!({"session": session}));
+    until(&Value::is_null);
+}
+
+#[test]
+fn a_prompt_waits_for_a_compaction_and_a_deletion_stops_one() {
+    let sandbox = Sandbox::with(&[]);
+    sandbox.patch(NO_TITLE_REQUEST);
+    let site = Site::start(&sandbox);
+    let session = site.act("send", json!({"text": "A question. ".repeat(100)}));
+    let send = |text| site.act("send", json!({"session": session, "text": text}));
+    let rests = |turns| {
+        wait_until("the turn", || fs::read_to_string(sandbox.log()).unwrap().matches("turn/end").count() == turns);
+        site.updates("")
+            .find(|it| it["conversations"][0]["running"] == false || it["changed"][&session]["running"] == false);
+    };
+    sandbox.model.next().say("An answer.");
+    rests(1);
+    send("/compact");
+    let summary = sandbox.model.next();
+    send("next");
+    summary.say("The gist.");
+    let request = sandbox.model.next().say("ok");
+    assert!(request.texts()[1].contains("The gist.") && request.last_text() == "next");
+
+    rests(2);
+    send("/compact");
+    let _open = sandbox.model.next();
+    site.act("delete", json!({"session": session}));
+    wait_until("the conversation to go", || sandbox.logs().is_empty());
 }

@@ -1,20 +1,21 @@
 // The body of a diff card.
 
 import { count, html, useMemo } from "../ui.js";
-import "../vendor/diff.js";
+import { diff } from "./diff.js";
 
 const MAX_LINES = 1000;
+const CONTEXT_LINES = 3;
 /** With more changed lines than this, all of the old text is shown as replaced. */
 const MAX_EDITS = 2000;
 
-/** @param {string} sign @param {string} text */
-const marked = (sign, text) => (text ? text.replace(/\n$/, "").split("\n").map((line) => sign + line) : []);
+/** Lines keep their ends, so that a change of one shows. @param {string | null} text */
+const split = (text) => text?.match(/[^\n]*\n|[^\n]+/g) ?? [];
 
 /** Each line starts with `+`, `-`, a space, or `@` for a gap. @param {FileChange} change */
 function linesOf({ oldText, newText }) {
-  const patch = Diff.structuredPatch("", "", oldText ?? "", newText, "", "", { context: 3, maxEditLength: MAX_EDITS });
-  if (!patch) return [...marked("-", oldText ?? ""), ...marked("+", newText)];
-  return patch.hunks.flatMap(({ lines }) => ["@", ...lines.filter((line) => !line.startsWith("\\"))]).slice(1);
+  const all = diff(split(oldText), split(newText), MAX_EDITS);
+  const isNear = all.map((_, at) => all.slice(Math.max(0, at - CONTEXT_LINES), at + CONTEXT_LINES + 1).some((line) => line[0] !== " "));
+  return all.flatMap((line, at) => (isNear[at] ? [...(isNear[at - 1] ? [] : ["@"]), line.replace(/\n$/, "")] : [])).slice(1);
 }
 
 /** @param {FileChange} change */

@@ -29,8 +29,8 @@ export class Log {
     this.session = session;
   }
 
-  /** @param {LogRecord[]} records */
-  add(records) {
+  /** @param {LogRecord[]} records @param {boolean} areLast */
+  add(records, areLast) {
     for (const record of records) {
       // Calls that overlap count once, and waiting for the user does not count.
       const open = [...this.#open.values()];
@@ -40,7 +40,7 @@ export class Log {
       this.#time = record.time;
       this.next = record.seq + 1;
     }
-    this.isLoaded = true;
+    this.isLoaded ||= areLast;
     this.error = "";
   }
 
@@ -51,6 +51,7 @@ export class Log {
     switch (type) {
       case "turn/start":
         this.#answer = "";
+        this.isCompacting = false;
         return this.stats.turns++;
       case "turn/end":
         this.isCompacting = false;

@@ -32,8 +32,8 @@ function Block({ items, from }) {
 
 function activity() {
   const { log, reply } = state;
-  if (log.isCompacting) return "Compacting the conversation";
   if (promptsOf(log.session).length || !current()?.running) return "";
+  if (log.isCompacting) return "Compacting the conversation";
   return reply?.calling ? `Preparing ${reply.calling}` : reply?.text ? "Writing" : "Working";
 }
 

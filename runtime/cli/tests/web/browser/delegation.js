@@ -40,10 +40,13 @@ scenario("the agent plans, asks and delegates, and the conversation is compacted
   await rig.shoot("commands", "dark");
   await page.keyboard.press("Tab");
   await page.keyboard.press("Enter");
-  const summary = await model.next();
+  await model.next();
   await rig.see(".activity", "Compacting");
-  summary.say("They chose SQLite.");
-  await rig.see(".notice", "/compact");
+  await rig.press("Stop");
+  await rig.see(".notice.failed", "/compact: it was cancelled");
+  await page.getByRole("button", { name: "Stop" }).waitFor({ state: "detached" });
+  (await rig.ask("/compact")).say("They chose SQLite.");
+  await rig.see(".notice", "/compact: Compacted");
   await rig.see(".context", "compaction");
   await rig.see(".user", "Plan the storage");
   await rig.shoot("compacted");

@@ -2,7 +2,7 @@
 
 export const SESSION = "1a3f0c2e5b7-9d41c0aa";
 
-/** Turns of 20 steps, each with reasoning, Markdown and a command. @param {import("./rig.js").Rig} rig @param {number} steps */
+/** Turns of 20 steps, each with reasoning, Markdown and a command. The last of each shows a diff. @param {import("./rig.js").Rig} rig @param {number} steps */
 export function writeHistory(rig, steps) {
   /** @type {[string, object][]} */
   const records = [];
@@ -11,6 +11,7 @@ export function writeHistory(rig, steps) {
     const call = { name: "bash", arguments: JSON.stringify({ command: `make part-${count}` }) };
     const card = { card: "terminal", title: `make part-${count}` };
     const output = `compiling part ${count}\n`.repeat(4);
+    const diffs = [{ path: "parts.txt", oldText: output, newText: `${output}built\n` }];
     const content = [
       { type: "reasoning", text: "The last part built, so the next one is due. ".repeat(4) },
       { type: "text", text: `Step **${count}** builds \`part-${count}\`:\n\n- check its inputs\n- then link it` },
@@ -22,7 +23,7 @@ export function writeHistory(rig, steps) {
     records.push(
       ["assistant/message", { message: { role: "assistant", source: "model", content }, usage: null, firstTokenMs: 300, durationMs: 900 }],
       ["tool/call", { callId: "c0", ...call, card }],
-      ["tool/result", { callId: "c0", text: output, card: { ...card, output, exitCode: 0 } }],
+      ["tool/result", { callId: "c0", text: output, card: step === 20 ? { card: "diff", title: "parts.txt", diffs } : { ...card, output, exitCode: 0 } }],
       ["step/end", { step }],
     );
     if (step === 20) records.push(["turn/end", { turn, reason: "completed" }]);

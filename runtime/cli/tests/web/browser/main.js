@@ -1,10 +1,12 @@
 // The browser tests. `cargo test -p tenon-cli --test web` builds what they need and runs this.
 // With SCREENSHOTS naming a folder, they leave a picture of each state there.
 
+import "./diff.js";
 import "./weather.js";
 import "./chat.js";
 import "./views.js";
 import "./plugins.js";
 import "./work.js";
 import "./delegation.js";
+import "./hooks.js";
 import "./long.js";

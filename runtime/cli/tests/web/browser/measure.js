@@ -41,6 +41,7 @@ try {
   const firstBytes = await scriptBytes();
   await page.locator(`a[href$="${SESSION}"]`).click();
   const openMs = [await open(), await open(), await open()].toSorted((a, b) => a - b)[1];
+  await rig.see(".change");
   const frames = await scroll();
   console.log(JSON.stringify({ firstBytes, chatBytes: await scriptBytes(), openMs, frameMs: frames[120], slowFrameMs: frames[228], slowestFrameMs: frames.at(-1) }));
 } finally {

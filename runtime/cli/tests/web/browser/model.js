@@ -40,6 +40,8 @@ export class Turn {
 export class Model {
   url = "";
   title = "A title from the model";
+  /** The prompts that it was asked to title. @type {string[]} */
+  titled = [];
   /** The paths of the requests that were not for the model. @type {string[]} */
   visits = [];
   /** @type {Record<string, () => unknown>} */
@@ -53,7 +55,10 @@ export class Model {
       return response.end(JSON.stringify((await this.pages[path]?.()) ?? {}));
     }
     const turn = new Turn(request, JSON.parse(await text(request)), response);
-    if (turn.texts[0].startsWith("Write a title")) return turn.say(this.title);
+    if (turn.texts[0].startsWith("Write a title")) {
+      this.titled.push(turn.lastText);
+      return turn.say(this.title);
+    }
     this.#waiting.push(turn);
     return this.#server.emit("turn");
   });

@@ -1,0 +1,47 @@
+//! The list of conversations: those that the user began, and the one that is `open`.
+
+use crate::Chat;
+use std::collections::BTreeMap;
+use tenon_harness::prelude::*;
+use tenon_harness::session::Summary;
+
+/// How much of its first prompt stands in for a conversation's title.
+const MAX_WORDS_CHARS: usize = 60;
+
+impl Chat {
+    pub fn conversations(&self, open: Option<&str>) -> Result<Vec<Value>> {
+        let running = self.agents.running()?;
+        Ok(self.sessions.list()?.into_iter().filter_map(|summary| line(summary, open, &running)).collect())
+    }
+
+    /// The lines of `sessions`, with `null` for each that is gone.
+    pub fn changed(&self, sessions: Vec<String>, open: Option<&str>) -> Result<BTreeMap<String, Value>> {
+        let running = if sessions.is_empty() { Vec::new() } else { self.agents.running()? };
+        let changed = |session: String| {
+            let now = self.sessions.describe(&session).map_or(Some(Value::Null), |it| line(it, open, &running));
+            Some((session, now?))
+        };
+        Ok(sessions.into_iter().filter_map(changed).collect())
+    }
+}
+
+fn line(summary: Summary, open: Option<&str>, running: &[String]) -> Option<Value> {
+    let Summary { header, title, prompt, updated_at, .. } = summary;
+    (header.ancestors.is_empty() || open == Some(&header.id)).then(|| {
+        json!({
+            "running": running.contains(&header.id),
+            "id": header.id,
+            "title": title.or_else(|| prompt.as_deref().map(first_words)),
+            "updatedAt": updated_at,
+            "cwd": header.cwd,
+            "parent": header.ancestors.last(),
+            "forked": header.forked_from.is_some(),
+            "seedLength": header.seed_length,
+        })
+    })
+}
+
+fn first_words(prompt: &str) -> String {
+    let line = prompt.lines().next().unwrap_or_default();
+    line.char_indices().nth(MAX_WORDS_CHARS).map_or_else(|| line.into(), |(end, _)| format!("{}…", &line[..end]))
+}
