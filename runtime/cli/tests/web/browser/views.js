@@ -36,3 +36,12 @@ scenario("the view in the manual draws", async (rig) => {
   (await rig.ask("Paint")).call(["paint", { subject: "a fence" }]);
   await rig.page.frameLocator(".view iframe").getByText("painted a fence").waitFor();
 });
+
+scenario("a view is no taller than 1,200 px", async (rig) => {
+  const original = readFileSync(new URL("../../../../../tests/fixtures/easel/client.js", import.meta.url), "utf8");
+  const tall = 'export const views = { paint(call, root) { root.style.height = "9999px"; } };';
+  rig.add("easel", library("EASEL", original, tall.padEnd(original.length)));
+  await rig.open();
+  (await rig.ask("Paint")).call(["paint", { subject: "a fence" }]);
+  await rig.page.waitForFunction(() => document.querySelector(".view iframe")?.clientHeight === 1200);
+});
