@@ -61,6 +61,7 @@ macro_rules! __unload_hooks {
             __cxa_thread_atexit_impl => thread_atexit,
             pthread_key_create => key_create,
             pthread_key_delete => key_delete,
+            pthread_getspecific => get_specific,
             pthread_setspecific => set_specific,
             pthread_create => thread_create,
             sigaction => sigaction,

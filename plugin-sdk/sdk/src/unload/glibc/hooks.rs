@@ -5,7 +5,7 @@
 #![allow(clippy::missing_safety_doc)]
 
 use super::{ATTACHMENT, ESCAPED, INSTALLED_HANDLER, Ledger, MAPPED_SYMBOLS, OWNING_SOCKETS, RELEASED, ThreadLocal};
-use super::{inode_of, real, threads};
+use super::{inode_of, keys, real, threads};
 use libc::{c_int, c_void, pthread_attr_t, pthread_key_t, pthread_t, sighandler_t};
 use std::sync::atomic::Ordering::SeqCst;
 
@@ -28,7 +28,7 @@ pub unsafe extern "C" fn thread_atexit(destructor: Destructor, value: *mut c_voi
     0
 }
 
-/// `pthread_key_create`. A process has only 1,024 keys, and glibc would call a destructor that is unmapped.
+/// `pthread_key_create`. The key has to be given back, and glibc would call a destructor that is unmapped.
 pub unsafe extern "C" fn key_create(key: *mut pthread_key_t, destructor: Option<Destructor>) -> c_int {
     if ATTACHMENT.get().is_none() {
         ESCAPED.fetch_or(destructor.is_some(), SeqCst);
@@ -41,14 +41,14 @@ pub unsafe extern "C" fn key_create(key: *mut pthread_key_t, destructor: Option<
         unsafe { key.write(pthread_key_t::MAX) };
         return 0;
     }
-    // SAFETY: the caller passes a place for the key, which holds one after a success.
-    unsafe {
-        let error = real::pthread_key_create()(key, None);
-        if error == 0 {
-            Ledger::lock().keys.push((*key, destructor));
-        }
-        error
-    }
+    let made = match keys::create() {
+        Ok(made) => made,
+        Err(error) => return error,
+    };
+    Ledger::lock().keys.push((made, destructor));
+    // SAFETY: the caller passes a place for the key.
+    unsafe { key.write(made) };
+    0
 }
 
 /// `pthread_key_delete`. After the release, the key's number may be someone else's.
@@ -60,7 +60,13 @@ pub unsafe extern "C" fn key_delete(key: pthread_key_t) -> c_int {
         Ledger::lock().keys.take_last(|(known, _)| *known == key);
     }
     // SAFETY: the caller's own argument.
-    unsafe { real::pthread_key_delete()(key) }
+    unsafe { keys::delete(key) }
+}
+
+/// `pthread_getspecific`.
+pub unsafe extern "C" fn get_specific(key: pthread_key_t) -> *mut c_void {
+    // SAFETY: the caller's own argument.
+    if RELEASED.load(SeqCst) { std::ptr::null_mut() } else { unsafe { keys::get(key) } }
 }
 
 /// `pthread_setspecific`, after which the thread may have a destructor to run.
@@ -72,7 +78,7 @@ pub unsafe extern "C" fn set_specific(key: pthread_key_t, value: *const c_void) 
         threads::arm(attachment);
     }
     // SAFETY: the caller's own arguments.
-    unsafe { real::pthread_setspecific()(key, value) }
+    unsafe { keys::set(key, value) }
 }
 
 /// `pthread_create`. The thread counts from before it starts.

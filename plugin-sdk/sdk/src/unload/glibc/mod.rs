@@ -1,10 +1,11 @@
 //! With glibc, [`hooks`] stand between the library and the C functions that would keep a pointer into it.
 //!
 //! glibc never learns of the library's destructors. They are kept in the `Ledger`, and run when their thread exits:
-//! through one pthread key on the library's own threads, and through the host on all others. Those of threads that
+//! through one call that glibc makes on the library's own threads, and through the host on all others. Those of threads that
 //! outlive the library are dropped unrun, since a destructor is sound only on its own thread.
 
 pub mod hooks;
+mod keys;
 mod list;
 mod real;
 mod signal_stack;
@@ -23,8 +24,6 @@ use tenon_abi::{Host, Module};
 struct Attachment {
     host: &'static Host,
     module: usize,
-    /// Has a value on the library's own threads only.
-    exit_key: pthread_key_t,
 }
 
 static ATTACHMENT: OnceLock<Attachment> = OnceLock::new();
@@ -98,12 +97,7 @@ pub(super) fn attach(host: &'static Host, module: *const Module) {
     }
     // These may be called in a signal handler or after a fork, where looking them up is not safe.
     let _ = (real::sigaction(), real::signal(), real::__sysv_signal());
-    let mut exit_key = 0;
-    // SAFETY: only the library's own threads give the key a value, and the library outlives them.
-    if unsafe { real::pthread_key_create()(&mut exit_key, Some(threads::own_thread_exits)) } == 0 {
-        Ledger::lock().keys.push((exit_key, None));
-        ATTACHMENT.get_or_init(|| Attachment { host, module: module.expose_provenance(), exit_key });
-    }
+    ATTACHMENT.get_or_init(|| Attachment { host, module: module.expose_provenance() });
 }
 
 pub(super) fn owning_sockets<T>(build: impl FnOnce() -> T) -> T {
@@ -133,7 +127,7 @@ pub(super) fn release() -> Release {
     RELEASED.store(true, SeqCst);
     for &(key, _) in ledger.keys.items() {
         // SAFETY: the library made the key, and the hooks ignore its keys from now on.
-        unsafe { real::pthread_key_delete()(key) };
+        unsafe { keys::delete(key) };
     }
     for &(socket, inode) in ledger.sockets.items() {
         if inode_of(socket) == Some(inode) {

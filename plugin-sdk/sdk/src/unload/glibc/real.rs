@@ -19,6 +19,7 @@ real! {
     __cxa_thread_atexit_impl: fn(Destructor, *mut c_void, *mut c_void) -> c_int;
     pthread_key_create: fn(*mut pthread_key_t, Option<Destructor>) -> c_int;
     pthread_key_delete: fn(pthread_key_t) -> c_int;
+    pthread_getspecific: fn(pthread_key_t) -> *mut c_void;
     pthread_setspecific: fn(pthread_key_t, *const c_void) -> c_int;
     pthread_create: fn(*mut pthread_t, *const pthread_attr_t, Start, *mut c_void) -> c_int;
     sigaction: fn(c_int, *const libc::sigaction, *mut libc::sigaction) -> c_int;

@@ -1,6 +1,6 @@
 //! What happens when a thread that has run the library's code exits.
 
-use super::{Attachment, Ledger, RELEASED, real};
+use super::{Attachment, Ledger, RELEASED, keys, real};
 use libc::c_void;
 use std::cell::Cell;
 use std::ptr;
@@ -40,8 +40,10 @@ pub(super) fn arm(attachment: &Attachment) {
         return;
     }
     if OWN.get() {
-        // SAFETY: the key lives until the library's threads are gone, and its value is never read.
-        unsafe { real::pthread_setspecific()(attachment.exit_key, ptr::dangling()) };
+        // Charged to the host, since glibc would pin the library for a call that is registered too late to run.
+        let image = ptr::from_ref(attachment.host).cast_mut().cast();
+        // SAFETY: the library stays mapped until its own threads are gone.
+        unsafe { real::__cxa_thread_atexit_impl()(own_thread_exits, ptr::null_mut(), image) };
     } else {
         let module = ptr::with_exposed_provenance(attachment.module);
         // SAFETY: the module is the one that came with this host.
@@ -49,7 +51,7 @@ pub(super) fn arm(attachment: &Attachment) {
     }
 }
 
-pub(super) extern "C" fn own_thread_exits(_: *mut c_void) {
+extern "C" fn own_thread_exits(_: *mut c_void) {
     run_destructors();
     ARMED.set(false);
     if COUNTED_AS_BUSY.replace(false) {
@@ -111,9 +113,9 @@ fn destroy_key_values() -> bool {
     for (key, destructor) in (0..).map_while(|index| Ledger::lock().keys.items().get(index).copied()) {
         // SAFETY: the key exists, and its maker asked for this destructor to be given each thread's last value.
         unsafe {
-            let value = libc::pthread_getspecific(key);
+            let value = keys::get(key);
             if let Some(destructor) = destructor.filter(|_| !value.is_null()) {
-                real::pthread_setspecific()(key, ptr::null());
+                keys::set(key, ptr::null());
                 destructor(value);
                 any = true;
             }
