@@ -110,6 +110,12 @@ impl Context {
         self.call_async(self.route::<E>()?, &Method::CALL, &args, default).await
     }
 
+    /// Whether a dispatch would reach any listener now, for an event that is costly to make. Like a dispatch, it
+    /// fails while a plugin that declares the waterfall is not active.
+    pub fn has_listeners<E: Event>(&self) -> Result<bool> {
+        self.call_encoded(self.route::<E>()?, &Method::named("heard"), &Encoded::default())
+    }
+
     /// Dispatches an emit event.
     #[inline]
     pub fn emit<E: Event<Mode = mode::Emit>>(&self, event: &E) -> Result<E::Output> {

@@ -18,6 +18,14 @@ fn unknown_method(handle: &str, method: &str, known: &[&str]) -> Fault {
     Fault::new(FaultKind::UnknownMethod, format!("{handle} has no method `{method}`{near}"))
 }
 
+/// Starts a call with what the kernel gave for it, unless that held or refused it.
+fn once_admitted<T>(admission: Poll<Result<T, Fault>>, start: impl FnOnce(T) -> Step) -> Step {
+    match admission {
+        Poll::Pending => Step::Held,
+        Poll::Ready(admitted) => admitted.map_or_else(|fault| Step::Done(Err(fault)), start),
+    }
+}
+
 /// Keeps `hold` until the call that `start` starts has ended.
 fn holding(hold: Hold, start: impl FnOnce() -> Step) -> Step {
     match hold.during(start) {
@@ -38,14 +46,8 @@ struct Borrowed(Handle);
 
 impl Callable for Borrowed {
     fn call(&self, request: &Request<'_>, waker: &Waker) -> Step {
-        match self
-            .0
-            .owner()
-            .map_or(Poll::Ready(Ok(Hold::Nothing)), |owner| owner.admit(Work::Callback, waker).map_ok(Hold::Lease))
-        {
-            Poll::Pending => Step::Held,
-            Poll::Ready(Err(fault)) => Step::Done(Err(fault)),
-            Poll::Ready(Ok(hold)) => holding(hold, || self.0.call(request, waker)),
-        }
+        let Some(owner) = self.0.owner() else { return self.0.call(request, waker) };
+        let call = |lease| holding(Hold::Lease(lease), || self.0.call(request, waker));
+        once_admitted(owner.admit(Work::Callback, waker), call)
     }
 }

@@ -158,7 +158,7 @@ impl Launch {
         let hold = || Hold::Snapshot(target.snapshot.clone());
         // SAFETY: as in `start`; the target keeps its objects alive, and only the host's waker reaches them.
         unsafe {
-            match (target.direct, route.mode()) {
+            match (target.direct, route.mode().filter(|_| (*(*self.call).method).name.len == 0)) {
                 (Some(provider), _) => self.progress_of(self.forward(provider, self.reply, waker), hold),
                 (_, Some(Mode::Waterfall)) => {
                     let handle = Arc::new(Object::Next(Descent::new(target.snapshot.waterfall(self.default()))));
@@ -166,7 +166,10 @@ impl Launch {
                     self.pass_down(descent, Arc::as_ptr(&handle).cast(), waker)
                 }
                 (_, Some(mode)) if !target.listeners.is_empty() => self.in_turn(mode, target, waker),
-                _ => self.progress_after(self.by_name(|request| route.call_on(&target.snapshot, request, waker)), hold),
+                _ => {
+                    let step = self.by_name(|request| route.call_on(&target.snapshot, request, None, waker));
+                    self.progress_after(step, hold)
+                }
             }
         }
     }

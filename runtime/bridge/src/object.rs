@@ -91,7 +91,7 @@ impl Callable for Object {
         match self {
             Self::Foreign(foreign) => foreign.call(request, waker),
             Self::Next(next) => next.call(request, waker),
-            Self::Route(route) => route.call(request, waker),
+            Self::Route(route) => route.start(request, None, waker),
             Self::Context(context) => Step::Done(context.call(request)),
             Self::Other(handle) => handle.call(request, waker),
         }

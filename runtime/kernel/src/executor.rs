@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::task::{Poll, Waker};
+use std::task::{self, Poll, Wake, Waker};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -112,17 +112,38 @@ pub fn is_swap_thread() -> bool {
     IS_WORKER.get()
 }
 
-/// Spins for a moment, and says whether `ready` came true meanwhile.
-pub(crate) fn linger(ready: impl Fn() -> bool) -> bool {
-    let start = Instant::now();
-    while !ready() {
-        if start.elapsed() > LINGER {
-            return false;
+/// Blocks a thread that is no worker until `future` is done, or gives up at `deadline`.
+pub(crate) fn wait_for<T>(deadline: Option<Instant>, future: impl Future<Output = T>) -> Option<T> {
+    struct Sleeper(AtomicBool, thread::Thread);
+    impl Wake for Sleeper {
+        fn wake(self: Arc<Self>) {
+            self.0.store(true, Ordering::Release);
+            self.1.unpark();
         }
+    }
+    let sleeper = Arc::new(Sleeper(AtomicBool::new(false), thread::current()));
+    let (waker, mut future) = (Waker::from(sleeper.clone()), pin!(future));
+    loop {
+        if let Poll::Ready(done) = future.as_mut().poll(&mut task::Context::from_waker(&waker)) {
+            return Some(done);
+        }
+        linger(|| sleeper.0.load(Ordering::Relaxed));
+        while !sleeper.0.swap(false, Ordering::Acquire) {
+            match deadline {
+                Some(deadline) => thread::park_timeout(deadline.checked_duration_since(Instant::now())?),
+                None => thread::park(),
+            }
+        }
+    }
+}
+
+/// Spins for a moment, or until `ready`.
+fn linger(ready: impl Fn() -> bool) {
+    let start = Instant::now();
+    while !ready() && start.elapsed() < LINGER {
         // Yielding would give a busy machine the rest of the time slice.
         std::hint::spin_loop();
     }
-    true
 }
 
 impl Pool {

@@ -1,11 +1,11 @@
 //! The kernel as its host sees it.
 
 use crate::effect::{self, Node, Runner};
-use crate::executor::{Executor, linger};
+use crate::executor::{Executor, wait_for};
 use crate::state::{Place, Record, Shared, State};
+use crate::swap::Reply;
 use crate::{Batch, Change, Context, Fiber, FiberState, FiberStatus, Report};
 use async_task::Task;
-use futures_lite::future::block_on;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -64,15 +64,11 @@ impl Kernel {
 
     /// Makes the changes after all earlier ones, and waits for that, though not for old fibers to be disposed.
     pub fn apply(&self, batch: Batch) -> Report {
-        let reply = self.root.shared().submit(batch);
-        linger(|| reply.report.get().is_some());
-        loop {
-            let listener = reply.done.listen();
-            match reply.report.get() {
-                Some(report) => return report.clone(),
-                None => block_on(listener),
-            }
-        }
+        let reply = Arc::<Reply>::default();
+        let done = reply.done.listen();
+        self.root.shared().submit(batch, reply.clone());
+        wait_for(None, done);
+        std::mem::take(&mut reply.report.lock())
     }
 
     /// Waits until no change is under way and every old fiber is disposed, and says whether that came in time.
@@ -80,8 +76,7 @@ impl Kernel {
         let shared = self.root.shared();
         let is_settled = |state: &State| state.inbox.is_quiet() && state.retiring.is_empty();
         let settled = shared.wait(&shared.settled, |state| is_settled(state).then_some(()));
-        linger(|| is_settled(&shared.lock()))
-            || block_on(shared.executor.until(Instant::now() + timeout, settled)).is_some()
+        wait_for(Some(Instant::now() + timeout), settled).is_some()
     }
 
     /// Disposes every plugin, consumers first, and then what the host registered. Calls get `patience` to end.
@@ -97,13 +92,13 @@ impl Kernel {
             }
         });
         let mut own = std::pin::pin!(own);
-        if block_on(shared.executor.until(Instant::now() + patience, &mut own)).is_none() {
+        if wait_for(Some(Instant::now() + patience), &mut own).is_none() {
             let mut state = shared.lock();
             state.impatient = true;
             let events: Vec<_> = state.fibers.values().map(|record| record.fiber.changed.clone()).collect();
             events.iter().for_each(|event| state.notify_later(event));
             drop(state);
-            block_on(own);
+            wait_for(None, own);
             shared.lock().impatient = false;
         }
     }

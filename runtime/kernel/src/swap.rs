@@ -12,10 +12,11 @@ use crate::plugin::Spec;
 use crate::state::{Place, Shared, State};
 use crate::{Batch, Change, Config, Entry, Failure, Notice, Report, Row, RowReport, Stage, Verdict};
 use event_listener::Event;
+use parking_lot::Mutex;
 use plan::Changes;
 use std::cell::Cell;
 use std::collections::{BTreeSet, VecDeque};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use transaction::{Abort, attempt};
 
 /// What the next transactions have to do.
@@ -44,17 +45,15 @@ impl Inbox {
 
 #[derive(Default)]
 pub(crate) struct Reply {
-    pub report: OnceLock<Report>,
+    pub report: Mutex<Report>,
     pub done: Event,
 }
 
 impl Shared {
-    pub fn submit(&self, batch: Batch) -> Arc<Reply> {
-        let reply = Arc::<Reply>::default();
+    pub fn submit(&self, batch: Batch, reply: Arc<Reply>) {
         let mut state = self.lock();
-        state.inbox.batches.push_back((batch, reply.clone()));
+        state.inbox.batches.push_back((batch, reply));
         state.notify_later(&self.inbox_changed);
-        reply
     }
 
     /// Follows up a service that has just been provided. One that a running `apply` provides is seen when that ends.
@@ -112,7 +111,7 @@ pub(crate) async fn drive(shared: Arc<Shared>) {
             Job::Own(changes) => follow(&shared, changes).await,
             Job::Batch(batch, reply) => {
                 let report = decide(&shared, batch).await;
-                reply.report.get_or_init(|| report);
+                *reply.report.lock() = report;
                 reply.done.notify(usize::MAX);
             }
         }

@@ -147,15 +147,21 @@ impl<'a> Batch<'a> {
     async fn execute(&self, tool: Tool, call: &ToolCall) -> Result<ToolResult> {
         let limit = tool.timeout_ms.or(self.pipeline.settings.timeout_ms.map(Into::into));
         let (approved, schemas) = (call.clone(), self.pipeline.schemas.clone());
-        let innermost = async move |_| {
-            let returned = body::run(tool.clone(), approved.clone(), limit).await;
-            Ok(returned
-                .map_or_else(|failed| failed, |returned| body::present(&schemas, &tool, &approved.arguments, returned)))
+        let innermost = async move {
+            let arguments = approved.arguments.clone();
+            let returned = body::run(tool.clone(), approved, limit).await;
+            Ok(returned.map_or_else(|failed| failed, |returned| body::present(&schemas, &tool, &arguments, returned)))
         };
-        self.view.events.waterfall(&Execute(call.clone()), innermost).await
+        if !self.view.hears::<Execute>()? {
+            return innermost.await;
+        }
+        self.view.events.waterfall(&Execute(call.clone()), |_| innermost).await
     }
 
     async fn review(&self, tool: &Tool, call: &ToolCall, result: ToolResult) -> Result<ToolResult> {
+        if !self.view.hears::<PostExecute>()? {
+            return Ok(result);
+        }
         let before = PostExecute { call: call.clone(), result };
         let after = self.view.events.waterfall(&before, async |event| Ok(event.result)).await?;
         if after.error.is_some() || after.value == before.result.value {

@@ -40,7 +40,7 @@ impl Batch<'_> {
             decision = decision.and(self.prepare(&passage.call, Some(rewrite.by)).await?.decision);
         }
         let call = &passage.call;
-        if !is_denial(&decision) {
+        if !is_denial(&decision) && self.view.hears::<PreExecute>()? {
             decision = decision
                 .and(self.view.events.waterfall(&PreExecute(call.clone()), async |_| Ok(Decision::Allow)).await?);
         }
@@ -49,11 +49,15 @@ impl Batch<'_> {
             Decision::Deny(reason) => Some(reason),
             Decision::Ask(reason) => self.ask(call, reason).await?,
         };
-        let denial = if denial.is_some() { denial } else { self.view.events.bail(&Guard(call.clone()))? };
+        let is_guarded = denial.is_none() && self.view.hears::<Guard>()?;
+        let denial = if is_guarded { self.view.events.bail(&Guard(call.clone()))? } else { denial };
         Ok(denial.map(|reason| ToolResult::error("DENIED", reason)))
     }
 
     async fn prepare(&self, call: &ToolCall, rewritten_by: Option<String>) -> Result<Prepared> {
+        if !self.view.hears::<Prepare>()? {
+            return Ok(Prepared::default());
+        }
         self.view
             .events
             .waterfall(&Prepare { call: call.clone(), rewritten_by }, async |_| Ok(Prepared::default()))

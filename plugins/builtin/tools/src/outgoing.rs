@@ -6,24 +6,38 @@ use std::path::{Path, PathBuf};
 use tenon_harness::paths;
 use tenon_harness::prelude::*;
 
-/// Takes the known secrets out of every text in `data`.
-pub fn redact<T: Serialize + DeserializeOwned>(credentials: &Credentials, data: T) -> Result<T> {
-    fn walk(credentials: &Credentials, value: &mut Value, changed: &mut bool) -> Result<()> {
-        match value {
-            Value::String(text) => {
-                if let Some(clean) = credentials.redact(text)? {
-                    (*text, *changed) = (clean, true);
-                }
-                Ok(())
-            }
-            Value::Array(items) => items.iter_mut().try_for_each(|item| walk(credentials, item, changed)),
-            Value::Object(fields) => fields.values_mut().try_for_each(|field| walk(credentials, field, changed)),
-            _ => Ok(()),
-        }
+/// Takes the known secrets out of every text in a result.
+pub fn redact(credentials: &Credentials, result: ToolResult) -> Result<ToolResult> {
+    let ToolResult { mut text, mut value, error, mut meta, card, context, concludes_turn } = result;
+    redact_text(credentials, &mut text)?;
+    meta.iter_mut().chain([&mut value]).try_for_each(|tree| redact_tree(credentials, tree))?;
+    let card = card.map(|card| redacted(credentials, card)).transpose()?;
+    let context = context.into_iter().map(|message| redacted(credentials, message)).collect::<Result<_>>()?;
+    Ok(ToolResult { text, value, error, meta, card, context, concludes_turn })
+}
+
+fn redacted<T: Serialize + DeserializeOwned>(credentials: &Credentials, data: T) -> Result<T> {
+    let mut tree = serde_json::to_value(data)?;
+    redact_tree(credentials, &mut tree)?;
+    Ok(serde_json::from_value(tree)?)
+}
+
+fn redact_tree(credentials: &Credentials, tree: &mut Value) -> Result<()> {
+    match tree {
+        Value::String(text) => redact_text(credentials, text),
+        Value::Array(items) => items.iter_mut().try_for_each(|item| redact_tree(credentials, item)),
+        Value::Object(fields) => std::mem::take(fields).into_iter().try_for_each(|(mut key, mut field)| {
+            redact_text(credentials, &mut key)?;
+            redact_tree(credentials, &mut field)?;
+            fields.insert(key, field);
+            Ok(())
+        }),
+        _ => Ok(()),
     }
-    let (mut tree, mut changed) = (serde_json::to_value(&data)?, false);
-    walk(credentials, &mut tree, &mut changed)?;
-    Ok(if changed { serde_json::from_value(tree)? } else { data })
+}
+
+fn redact_text(credentials: &Credentials, text: &mut String) -> Result<()> {
+    credentials.redact(text).map(|clean| clean.into_iter().for_each(|clean| *text = clean))
 }
 
 /// Saves `text` in a private file in `folder`, and gives its start and end with the file's path.

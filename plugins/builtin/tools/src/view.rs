@@ -15,6 +15,13 @@ pub struct View {
     pub restrictions: Registry<Restriction>,
 }
 
+impl View {
+    /// Whether anybody listens. Most calls have nobody at most stages, and each event would copy the whole call.
+    pub fn hears<E: Event>(&self) -> Result<bool> {
+        self.events.has_listeners::<E>()
+    }
+}
+
 pub struct Views {
     ctx: Context,
     by_session: Mutex<HashMap<String, Arc<View>>>,

@@ -2,6 +2,7 @@
 
 use super::{Borrowed, PluginContext, Route, unknown_method};
 use crate::codec::{self, invalid};
+use crate::object::Object;
 use serde_json::Value as Json;
 use std::sync::Arc;
 use tenon_kernel::{Context, Fault, Handle, Request, Value, did_you_mean, invoke};
@@ -24,7 +25,7 @@ pub async fn call_service_json(
             Some(contract) => arguments(contract, name, method, args)?,
             None => codec::from_json(args.as_bytes())?,
         };
-    call(context, Arc::new(Route::service(binding)), method, args, on_item).await
+    call(context, Arc::new(Object::Route(Route::service(binding))), method, args, on_item).await
 }
 
 async fn call(

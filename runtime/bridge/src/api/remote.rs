@@ -1,13 +1,13 @@
 //! What the host's table does for a plugin, in the kernel's terms, for one that is in another process.
 
-use super::holding;
-use crate::hazard::{self, Hold};
+use super::{holding, once_admitted};
+use crate::hazard::Hold;
 use crate::log::Logger;
 use crate::object::Object;
 use crate::{ForeignPlugin, Module};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::task::{Poll, Waker};
+use std::task::Waker;
 use tenon_abi::manifest::Manifest;
 use tenon_kernel::{Callable, Failure, Fiber, Handle, Lease, Next, Request, Step};
 
@@ -18,21 +18,9 @@ pub fn describe(object: Handle, manifest: &Manifest, build: &str) -> Result<Fore
 
 /// Starts a plugin's call on `target`, once that admits it. `default` ends a waterfall.
 pub fn start(target: &Handle, request: &Request<'_>, default: Option<Handle>, waker: &Waker) -> Step {
-    let object = Object::wrap(target);
-    let started = match &*object {
-        Object::Route(route) if route.takes_snapshots() => {
-            route.binding.resolve(None, hazard::nesting(), waker, None).map_ok(|snapshot| {
-                holding(Hold::Snapshot(snapshot.clone()), || match route.mode() {
-                    Some(mode) => snapshot.dispatch(mode, request, default, waker),
-                    None => route.call_on(&snapshot, request, waker),
-                })
-            })
-        }
-        _ => object.admit(waker).map_ok(|hold| holding(hold, || object.call(request, waker))),
-    };
-    match started {
-        Poll::Pending => Step::Held,
-        Poll::Ready(started) => started.unwrap_or_else(|fault| Step::Done(Err(fault))),
+    match &*Object::wrap(target) {
+        Object::Route(route) => route.start(request, default, waker),
+        object => once_admitted(object.admit(waker), |hold| holding(hold, || object.call(request, waker))),
     }
 }
 

@@ -1,12 +1,12 @@
 //! Handles to services, events and registries.
 
-use super::{holding, unknown_method};
+use super::{holding, once_admitted, unknown_method};
 use crate::codec::{self, Ref};
 use crate::hazard::{self, Cached, Hold};
 use crate::object::Object;
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
-use std::task::{Poll, Waker};
+use std::task::Waker;
 use tenon_kernel::{Binding, Cache, Callable, Entry, Fault, Handle, Mode, Outcome, Request, Snapshot, Step, Value};
 
 pub(crate) struct Route {
@@ -58,22 +58,38 @@ impl Route {
         self.kind != Kind::Registry
     }
 
+    /// Starts a call without the cache. `default` ends a waterfall.
+    pub fn start(&self, request: &Request<'_>, default: Option<Handle>, waker: &Waker) -> Step {
+        if self.kind == Kind::Registry {
+            return self.read_registry(request, waker).unwrap_or_else(|fault| Step::Done(Err(fault)));
+        }
+        self.with_snapshot(None, waker, |snapshot| {
+            holding(Hold::Snapshot(snapshot.clone()), || self.call_on(&snapshot, request, default, waker))
+        })
+    }
+
     /// Calls the service or dispatches the event.
     #[inline]
-    pub fn call_on(&self, snapshot: &Arc<Snapshot>, request: &Request<'_>, waker: &Waker) -> Step {
+    pub fn call_on(
+        &self,
+        snapshot: &Arc<Snapshot>,
+        request: &Request<'_>,
+        default: Option<Handle>,
+        waker: &Waker,
+    ) -> Step {
         match (self.kind, snapshot.entries().first().and_then(|entry| entry.target())) {
-            (Kind::Event(mode), _) => snapshot.dispatch(mode, request, None, waker),
+            (Kind::Event(mode), _) if request.method.is_empty() => snapshot.dispatch(mode, request, default, waker),
+            (Kind::Event(_), first) => Step::Done(match request.method {
+                "heard" => Ok(codec::encode(&first.is_some(), Vec::new())),
+                other => Err(unknown_method("an event", other, &["heard"])),
+            }),
             (_, Some(provider)) => provider.call(request, waker),
             (_, None) => Step::Done(Err(codec::invalid("the service has nothing to call"))),
         }
     }
 
     fn with_snapshot(&self, key: Option<&str>, waker: &Waker, then: impl FnOnce(Arc<Snapshot>) -> Step) -> Step {
-        match self.binding.resolve(key, hazard::nesting(), waker, None) {
-            Poll::Pending => Step::Held,
-            Poll::Ready(Err(fault)) => Step::Done(Err(fault)),
-            Poll::Ready(Ok(snapshot)) => then(snapshot),
-        }
+        once_admitted(self.binding.resolve(key, hazard::nesting(), waker, None), then)
     }
 
     fn read_registry(&self, request: &Request<'_>, waker: &Waker) -> Result<Step, Fault> {
@@ -95,17 +111,6 @@ impl Route {
                 Step::start(waker, async move { Ok(codec::encode(&changed.await, Vec::new())) })
             }
             other => return Err(unknown_method("a registry", other, &["read", "changed"])),
-        })
-    }
-}
-
-impl Callable for Route {
-    fn call(&self, request: &Request<'_>, waker: &Waker) -> Step {
-        if self.kind == Kind::Registry {
-            return self.read_registry(request, waker).unwrap_or_else(|fault| Step::Done(Err(fault)));
-        }
-        self.with_snapshot(None, waker, |snapshot| {
-            holding(Hold::Snapshot(snapshot.clone()), || self.call_on(&snapshot, request, waker))
         })
     }
 }

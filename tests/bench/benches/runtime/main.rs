@@ -34,10 +34,8 @@ fn main() -> Result<()> {
     process::serve_if_child()?;
     // Each library has descriptors of its own.
     rlimit::increase_nofile_limit(1 << 16)?;
-    // All builds come first, so that none runs beside a measurement.
-    let _fast = ["provider", "driver", "listener", "even", "odd"].map(library);
-    let _small = ["provider", "listener"].map(small_library);
-    let _debug = ["provider", "driver"].map(|name| built(name, "dev"));
+    // Built first, so that little time passes between a peer's figures and Tenon's.
+    let _built = ["provider", "driver", "listener", "even", "odd"].map(library);
     Table::run(&[
         ("calls", calls::run),
         ("fibers", fibers::run),
