@@ -6,5 +6,6 @@ pub mod incoming;
 pub mod library;
 pub mod outgoing;
 pub mod plain;
+mod reader;
 pub mod runtime;
 pub mod schemas;

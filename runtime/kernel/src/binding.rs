@@ -1,6 +1,7 @@
 //! How a caller reaches a collection: a binding resolves to a snapshot, or is held during a swap.
 
 use crate::collection::{Key, User, View};
+use crate::fiber::Visit;
 use crate::gate::Gate;
 use crate::state::{Place, Record, State};
 use crate::{Context, Entry, Fault, FaultKind, Kind, Lease, did_you_mean};
@@ -97,7 +98,7 @@ impl Binding {
             let mut leases: SmallVec<[Lease; 1]> = SmallVec::new();
             for entry in &entries {
                 if leases.last().is_none_or(|lease| lease.fiber().uid != entry.fiber.uid) {
-                    leases.push(entry.fiber.lease(false));
+                    leases.push(entry.fiber.lease(Visit::Call));
                 }
             }
             let lasting = self.context.fiber.is_open()

@@ -1,7 +1,11 @@
 //! Fibers, and the leases that count what is running in them.
 
+mod door;
+
 use crate::Manifest;
 use crate::state::Shared;
+use door::Door;
+pub(crate) use door::Visit;
 use event_listener::Event;
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -39,20 +43,17 @@ pub struct Fiber {
     pub(crate) id: Arc<str>,
     pub(crate) manifest: Arc<Manifest>,
     pub(crate) shared: Arc<Shared>,
-    /// Leases may be taken without the kernel's lock, and nobody waits for them to end.
-    pub(crate) open: AtomicBool,
+    pub(crate) door: Door,
     /// A swap is waiting for its leases to end, or has seen them end.
     pub(crate) paused: AtomicBool,
-    calls: AtomicUsize,
-    task_steps: AtomicUsize,
     /// Notified when it falls idle while not open, and when it is disposed or lets go of a provider.
     pub(crate) changed: Arc<Event>,
 }
 
 impl Fiber {
     pub(crate) fn new(uid: u64, id: Arc<str>, manifest: Arc<Manifest>, shared: Arc<Shared>) -> Arc<Self> {
-        let (open, paused, calls, task_steps, changed) = Default::default();
-        Arc::new(Self { uid, id, manifest, shared, open, paused, calls, task_steps, changed })
+        let (door, paused, changed) = Default::default();
+        Arc::new(Self { uid, id, manifest, shared, door, paused, changed })
     }
 
     /// Its row's id. A child's is its parent's, then `/name#n`; the host's own is empty.
@@ -66,25 +67,28 @@ impl Fiber {
     }
 
     pub(crate) fn is_open(&self) -> bool {
-        self.open.load(SeqCst)
+        self.door.is_open()
     }
 
     pub(crate) fn calls(&self) -> usize {
-        self.calls.load(SeqCst)
+        self.door.count(Visit::Call)
     }
 
     pub(crate) fn is_idle(&self) -> bool {
-        self.calls() == 0 && self.task_steps.load(SeqCst) == 0
+        self.calls() == 0 && self.door.count(Visit::TaskStep) == 0
     }
 
-    fn counter(&self, task_step: bool) -> &AtomicUsize {
-        if task_step { &self.task_steps } else { &self.calls }
+    /// For one who holds the kernel's lock.
+    pub(crate) fn lease(self: &Arc<Self>, visit: Visit) -> Lease {
+        self.door.enter(visit);
+        Lease { fiber: self.clone(), visit }
     }
 
-    /// Counts first and lets the caller check `open` after: whoever closes the fiber does the reverse, so one sees the other.
-    pub(crate) fn lease(self: &Arc<Self>, task_step: bool) -> Lease {
-        self.counter(task_step).fetch_add(1, SeqCst);
-        Lease { fiber: self.clone(), task_step }
+    pub(crate) fn lease_if_open(self: &Arc<Self>, visit: Visit) -> Option<Lease> {
+        // A fiber that is known to be closed is not made to look busy.
+        let (is_admitted, lease) =
+            self.is_open().then(|| (self.door.enter(visit), Lease { fiber: self.clone(), visit }))?;
+        is_admitted.then_some(lease)
     }
 }
 
@@ -97,8 +101,7 @@ impl fmt::Display for Fiber {
 /// Something running in a fiber. The fiber is neither disposed nor frozen before its leases are dropped.
 pub struct Lease {
     fiber: Arc<Fiber>,
-    /// Tasks do not delay a disposal, which is what ends them.
-    task_step: bool,
+    visit: Visit,
 }
 
 impl Lease {
@@ -110,9 +113,8 @@ impl Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        let fiber = &self.fiber;
-        if fiber.counter(self.task_step).fetch_sub(1, SeqCst) == 1 && !fiber.is_open() {
-            fiber.changed.notify(usize::MAX);
+        if self.fiber.door.leave(self.visit) {
+            self.fiber.changed.notify(usize::MAX);
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Who may enter a fiber while it is being paused or retired.
 
 use crate::collection::Key;
+use crate::fiber::Visit;
 use crate::state::{Place, State};
 use crate::{Fault, Fiber, Lease};
 use std::collections::HashSet;
@@ -40,12 +41,9 @@ pub enum Work {
 impl Fiber {
     /// Asks to run `work` in this fiber. When it is held, `waker` is woken after the swap.
     pub fn admit(self: &Arc<Self>, work: Work, waker: &Waker) -> Poll<Result<Lease, Fault>> {
-        let task_step = work == Work::Task;
-        if self.is_open() {
-            let lease = self.lease(task_step);
-            if self.is_open() {
-                return Poll::Ready(Ok(lease));
-            }
+        let visit = if work == Work::Task { Visit::TaskStep } else { Visit::Call };
+        if let Some(lease) = self.lease_if_open(visit) {
+            return Poll::Ready(Ok(lease));
         }
         let waker = waker.clone();
         let mut state = self.shared.lock();
@@ -68,7 +66,7 @@ impl Fiber {
             state.held.push(waker);
             Poll::Pending
         } else {
-            Poll::Ready(Ok(self.lease(task_step)))
+            Poll::Ready(Ok(self.lease(visit)))
         }
     }
 }

@@ -122,7 +122,7 @@ impl Drop for Kernel {
         let mut state = shared.lock();
         let keys: Vec<_> = state.collections.keys().cloned().collect();
         keys.iter().for_each(|key| state.invalidate(key));
-        state.fibers.values().for_each(|record| record.fiber.open.store(false, std::sync::atomic::Ordering::SeqCst));
+        state.fibers.values().for_each(|record| record.fiber.door.set_open(false));
         state.resume();
         let rest = (
             std::mem::take(&mut state.fibers),

@@ -162,7 +162,7 @@ impl Record {
     pub fn sync_flags(&self) {
         self.fiber.paused.store(matches!(self.gate, Gate::Draining | Gate::Frozen), SeqCst);
         let open = self.is_published() && self.gate == Gate::Open && self.watchers == 0 && !self.retire_started;
-        self.fiber.open.store(open && !self.sealed, SeqCst);
+        self.fiber.door.set_open(open && !self.sealed);
     }
 
     pub fn count(&mut self, name: &str) -> u32 {

@@ -51,6 +51,15 @@ pub trait DriverService {
     async fn waterfall(&self, times: u64, listeners: u64) -> Result<()>;
 }
 
+/// What `relay.c` provides.
+#[tenon_sdk::service(name = "relay")]
+pub trait RelayService {
+    /// The length of its arguments as JSON.
+    fn measure(&self, text: &str) -> usize;
+    /// Calls `add` of [`Work`].
+    fn add(&self, times: u64) -> Result<()>;
+}
+
 /// One of the two services that the links of a chain provide in turn.
 #[tenon_sdk::service(name = "even")]
 pub trait EvenService {}

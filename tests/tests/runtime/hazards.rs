@@ -201,7 +201,7 @@ fn a_backtrace_names_the_plugins_source_lines_after_its_file_is_gone() {
 }
 
 #[test]
-fn a_library_past_the_limit_is_refused_before_the_keys_for_thread_locals_run_out() {
+fn more_libraries_run_than_there_are_keys_for_thread_locals_and_one_past_the_limit_is_refused() {
     const LAUNCHER: [&str; 4] = ["sh", "-c", "ulimit -n \"$(ulimit -Hn)\" && exec \"$@\"", "sh"];
     if crate::common::is_alone(&LAUNCHER) {
         let rig = Rig::new([]);
@@ -209,7 +209,7 @@ fn a_library_past_the_limit_is_refused_before_the_keys_for_thread_locals_run_out
         for n in 0..tenon_loader::MAX_LIBRARIES {
             rig.runtime.mount(Mount::library(&format!("hello-{n}"), &rig.runtime.load(&file).unwrap())).unwrap();
         }
-        mentions(rig.runtime.load(&file).err().unwrap().cause, &["400 libraries", "the limit"]);
+        mentions(rig.runtime.load(&file).err().unwrap().cause, &["1500 libraries", "the limit"]);
         rig.runtime.unmount("hello-0").unwrap();
         rig.settle();
         rig.runtime.mount(Mount::library("hello-0", &rig.runtime.load(&file).unwrap())).unwrap();

@@ -4,6 +4,7 @@
 //! thread-local.
 
 use super::handle::Handle;
+use super::reader::{self, NIL, Reader};
 use crate::error::error;
 use crate::{Context, ErrorKind, Result};
 use serde::de::DeserializeOwned;
@@ -12,8 +13,6 @@ use std::cell::{Cell, RefCell};
 use std::mem::MaybeUninit;
 use std::ptr;
 use tenon_abi as abi;
-
-const NIL: u8 = 0xc0;
 
 struct Ambient<'a> {
     context: Option<&'a Context>,
@@ -187,9 +186,9 @@ pub unsafe fn decode<T: DeserializeOwned>(context: Option<&Context>, value: *con
 
 /// Decodes bytes that come with no handles.
 #[inline(always)]
-pub fn read<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, rmp_serde::decode::Error> {
+pub fn read<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, reader::Error> {
     let bytes: &[u8] = if bytes.is_empty() { &[NIL] } else { bytes };
-    T::deserialize(&mut rmp_serde::Deserializer::from_read_ref(bytes).with_human_readable())
+    T::deserialize(&mut Reader::new(bytes))
 }
 
 #[derive(Serialize, Deserialize)]

@@ -16,7 +16,7 @@ pub fn run(table: &mut Table) -> Result<()> {
     let (scratch, model) = (tempfile::tempdir()?, Model::start()?);
     let [home, dsh_home, work] = ["home", "dsh", "work"].map(|name| scratch.path().join(name));
     [&home.join("plugins"), &work].into_iter().try_for_each(std::fs::create_dir_all)?;
-    let profile = if cfg!(debug_assertions) { "" } else { "--release" };
+    let profile = if table.quick { "" } else { "--profile small" };
     Cargo::package("greet-tool").with(profile).library().drop_into(home.join("plugins"), "greet");
     let patch = scratch.path().join("greet.yml");
     std::fs::write(&patch, format!("- insert: [{{id: greet, name: {:?}}}]", dsh::folder().join("greet-tool.js")))?;

@@ -5,6 +5,7 @@ use serde_json::json;
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
+use std::sync::mpsc;
 use std::time::Instant;
 use tenon_tests::table::{Table, Versus, met, ratio};
 use tenon_tests::{Cargo, checkout};
@@ -20,11 +21,15 @@ struct Client {
 }
 
 impl Client {
-    /// Starts a server, and gets as far as its list of tools.
-    fn of(server: &mut Command) -> Result<Self> {
+    fn start(server: &mut Command) -> Result<Self> {
         let mut child = server.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let output = BufReader::new(child.stdout.take().context("no pipe")?);
-        let mut client = Self { child, output, requests: 0 };
+        Ok(Self { child, output, requests: 0 })
+    }
+
+    /// Starts a server, and gets as far as its list of tools.
+    fn of(server: &mut Command) -> Result<Self> {
+        let mut client = Self::start(server)?;
         client.ask("initialize", HELLO, "serverInfo")?;
         client.send("{\"jsonrpc\":\"2.0\",\"method\":\"notifications/initialized\"}\n")?;
         client.ask("tools/list", "{}", "The name to greet.").map(|()| client)
@@ -64,6 +69,7 @@ impl Drop for Client {
 struct Figures {
     start: f64,
     call: f64,
+    large: [f64; 2],
     mib: f64,
 }
 
@@ -77,7 +83,26 @@ fn measure(table: &Table, server: &mut Command) -> Result<Figures> {
     let mut client = Client::of(server)?;
     client.ask("tools/call", GREET, "Hello, Ada!")?;
     let mib = client.resident_mib()?;
-    Ok(Figures { start, call: client.time(table, 2000, GREET, "Hello, Ada!")?, mib })
+    let call = client.time(table, 2000, GREET, "Hello, Ada!")?;
+    let mut large = |mib: u64| {
+        let params = GREET.replace("Ada", &"Ada ".repeat(table.scale(mib << 18) as usize));
+        client.time(table, 1, &params, "Hello, Ada Ada")
+    };
+    Ok(Figures { start, call, large: [large(1)?, large(8)?], mib })
+}
+
+/// A line to another process and back, and a job to another thread and back, with no work in either.
+fn floor(table: &Table) -> Result<f64> {
+    let mut echo = Client::start(&mut Command::new("cat"))?;
+    let ((ask, asked), (answer, answered)) = (mpsc::channel(), mpsc::channel());
+    std::thread::spawn(move || asked.iter().try_for_each(|()| answer.send(())));
+    table.time(2000, |calls| {
+        (0..calls).try_for_each(|_| {
+            ask.send(())?;
+            answered.recv()?;
+            echo.ask("tools/call", GREET, "Ada")
+        })
+    })
 }
 
 pub fn run(table: &mut Table) -> Result<()> {
@@ -93,11 +118,16 @@ pub fn run(table: &mut Table) -> Result<()> {
     let has_peer = table.peers && peers.join("node_modules").exists();
     let own = measure(table, &mut tenon)?;
     let peer = has_peer.then(|| measure(table, Command::new("node").arg(peers.join("greet.js")))).transpose()?;
-    let versus = |figure: fn(&Figures) -> f64, target| {
-        [Versus { name: PEER, nanoseconds: peer.as_ref().map(figure), target: Some(target) }]
+    let versus = |figure: fn(&Figures) -> f64, target| Versus {
+        name: PEER,
+        nanoseconds: peer.as_ref().map(figure),
+        target,
     };
-    table.row("`tenon mcp`: start to the list of tools", own.start, &versus(|it| it.start, 1.0 / 15.0));
-    table.row("`tenon mcp`: a call", own.call, &versus(|it| it.call, 1.0 / 3.0));
+    table.row("`tenon mcp`: start to the list of tools", own.start, &[versus(|it| it.start, Some(1.0 / 15.0))]);
+    let floor = Versus::new("pipes, and a thread for the body", floor(table)?);
+    table.row("`tenon mcp`: a call", own.call, &[floor, versus(|it| it.call, Some(1.0 / 3.0))]);
+    table.row("The same with 1 MiB each way", own.large[0], &[versus(|it| it.large[0], None)]);
+    table.row("The same with 8 MiB", own.large[1], &[versus(|it| it.large[1], None)]);
     let [beside, target] = peer.map_or_else(Default::default, |peer| {
         let share = own.mib / peer.mib;
         [format!("{PEER} {:.1} MiB ({})", peer.mib, ratio(share)), format!("1/5: {}", met(share <= 0.2))]

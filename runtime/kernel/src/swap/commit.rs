@@ -200,7 +200,11 @@ impl State {
                 .strip_prefix(&**id)
                 .is_some_and(|rest| rest.is_empty() || (rest.starts_with('/') && rest.contains('#')))
         };
-        self.parked.retain(|other, _| !belongs(other));
+        let parked =
+            self.parked.range(id.clone()..).map(|(other, _)| other).take_while(|other| other.starts_with(&**id));
+        for other in Vec::from_iter(parked.filter(|other| belongs(other)).cloned()) {
+            self.parked.remove(&other);
+        }
         let retiring = self.retiring.range((id.clone(), 0)..).take_while(|(other, _)| other.starts_with(&**id));
         for uid in retiring.filter(|(other, _)| belongs(other)).map(|(_, uid)| *uid).collect::<Vec<_>>() {
             self.record_mut(uid).bequeaths = false;

@@ -3,9 +3,14 @@
 use crate::error::{ErrorKind, Fault};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-/// The most libraries that a process maps at once. A Rust plugin takes two of the process's 1,024 keys for thread-local
-/// storage, and its standard library aborts when there is none left.
-pub const MAX_LIBRARIES: usize = 400;
+/// The most libraries that a process maps at once. Where the SDK has no hooks, a Rust plugin takes some of the process's
+/// 512 or 1,024 keys for thread-local storage, and its standard library aborts when there is none left.
+pub const MAX_LIBRARIES: usize =
+    if cfg!(all(target_os = "linux", target_env = "gnu", any(target_arch = "x86_64", target_arch = "aarch64"))) {
+        1500
+    } else {
+        200
+    };
 
 static TAKEN: AtomicUsize = AtomicUsize::new(0);
 

@@ -19,7 +19,7 @@ pub fn run(table: &mut Table) -> Result<()> {
     let provider = small_library("provider");
     // In this order, since the peer and plain `dlclose` leave libraries mapped, which slows every later `dlopen`.
     start(table, 200, Some(2.0))?;
-    start(table, 400, None)?;
+    start(table, 1000, None)?;
     huge(table, &provider)?;
     swap(table, &provider)?;
     growth(table, &provider)

@@ -4,6 +4,7 @@
 //! fraction of the work, to prove that it runs. `npm install` in `peers/` adds Cordis.
 #![allow(unsafe_code)]
 
+mod c;
 mod calls;
 mod churn;
 mod cordis;
@@ -41,6 +42,7 @@ fn main() -> Result<()> {
         ("fibers", fibers::run),
         ("process", process::run),
         ("sizes", sizes::run),
+        ("c", c::run),
         ("churn", churn::run),
         ("files", files::run),
     ])

@@ -45,9 +45,9 @@ pub fn host(library: fn(&str) -> Library) -> Result<(Runtime, tempfile::TempDir)
     Ok((runtime, folder))
 }
 
-const SIZES: [(&str, usize); 3] = [("1 KiB", 1 << 10), ("1 MiB", 1 << 20), ("16 MiB", 16 << 20)];
+pub const SIZES: [(&str, usize); 3] = [("1 KiB", 1 << 10), ("1 MiB", 1 << 20), ("16 MiB", 16 << 20)];
 
-fn order_of(length: usize) -> Order {
+pub fn order_of(length: usize) -> Order {
     Order { item: "木榫 tenon, ".repeat(length / 14), ..Order::numbered(7) }
 }
 

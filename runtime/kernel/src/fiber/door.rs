@@ -1,0 +1,45 @@
+//! Counts what is running in a fiber, and lets more in without a lock while it is open.
+//!
+//! One who enters counts first and looks at `open` after, and one who closes does the reverse, so one sees the other.
+
+use super::{AtomicBool, AtomicUsize};
+use std::sync::atomic::Ordering::SeqCst;
+
+/// What a lease is for. Tasks do not delay a disposal, which is what ends them.
+#[derive(Clone, Copy)]
+pub(crate) enum Visit {
+    Call,
+    TaskStep,
+}
+
+#[derive(Default)]
+pub(crate) struct Door {
+    /// Leases may be taken without the kernel's lock, and nobody waits for them to end.
+    open: AtomicBool,
+    inside: [AtomicUsize; 2],
+}
+
+impl Door {
+    pub fn set_open(&self, open: bool) {
+        self.open.store(open, SeqCst);
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.open.load(SeqCst)
+    }
+
+    pub fn count(&self, visit: Visit) -> usize {
+        self.inside[visit as usize].load(SeqCst)
+    }
+
+    /// Counts a visit, and says whether it may go on without the lock's leave. Either way it has to [`leave`](Self::leave).
+    pub fn enter(&self, visit: Visit) -> bool {
+        self.inside[visit as usize].fetch_add(1, SeqCst);
+        self.is_open()
+    }
+
+    /// Says whether someone may be waiting to hear of it.
+    pub fn leave(&self, visit: Visit) -> bool {
+        self.inside[visit as usize].fetch_sub(1, SeqCst) == 1 && !self.is_open()
+    }
+}
