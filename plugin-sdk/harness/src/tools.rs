@@ -27,6 +27,8 @@ pub trait ToolsService {
     fn list(&self, agent: Option<Agent>) -> Result<Vec<ToolSpec>>;
     /// The names of those, and of the tools that it can only call from inside [`RUN_CODE`].
     fn names(&self, agent: Option<Agent>) -> Result<Vec<String>>;
+    /// A number that differs whenever `list` or `names` for `agent` would.
+    fn version(&self, agent: Option<Agent>) -> Result<u64>;
     /// The global tools with the schemas of their values, by name.
     fn declarations(&self) -> Result<Vec<Declaration>>;
     /// The global tools, once those that were [on their way](Discover) have come.

@@ -51,7 +51,7 @@ fn apply(
     tools: Tools,
     skills: Optional<Skills>,
     Config(settings): Config<Settings>,
-    has_client: State<bool>,
+    connection: State<stdio::Connection>,
 ) -> Result<()> {
     ensure!(settings.path.starts_with('/'), "`path` must start with `/`");
     let args = if settings.command_line { launcher.args()? } else { Vec::new() };
@@ -64,7 +64,7 @@ fn apply(
         Transport::Stdio => {
             let serve = async move {
                 launcher.booted().await?;
-                stdio::serve(streams, offer, has_client).await?;
+                stdio::serve(streams, offer, connection).await?;
                 launcher.exit(0)
             };
             ctx.spawn(serve).map(drop)

@@ -96,7 +96,9 @@ impl<'a> Batch<'a> {
                 Err(misplaced(format!("`{name}` can only be called from inside `{RUN_CODE}`")))
             }
             Ok(Some(tool)) => Ok(tool),
-            Ok(None) => Err(catalogue::unknown(name, &self.pipeline.listing(self.agent.as_ref()).unwrap_or_default())),
+            Ok(None) => {
+                Err(catalogue::unknown(name, &self.pipeline.listing(self.agent.as_ref()).unwrap_or_default().tools))
+            }
             Err(error) => Err(ToolResult::error("TOOL_FAILED", error)),
         })
     }

@@ -6,7 +6,7 @@ use tenon_harness::tool::is_tool_name;
 use tenon_harness::tools::{Declaration, RUN_CODE, Restriction, ToolEntry, ToolSpec};
 use tenon_sdk::{Entries, Found};
 
-#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, PartialEq, Hash, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Mode {
     Native,

@@ -11,7 +11,7 @@ mod view;
 
 use batch::Batch;
 use catalogue::Mode;
-use listings::Listings;
+use listings::{Listing, Listings};
 use std::num::{NonZeroU16, NonZeroU64};
 use std::sync::Arc;
 use tenon_harness::approval::Approval;
@@ -72,7 +72,7 @@ struct Pipeline {
 }
 
 impl Pipeline {
-    fn listing(&self, agent: Option<&Agent>) -> Result<Arc<[Declaration]>> {
+    fn listing(&self, agent: Option<&Agent>) -> Result<Arc<Listing>> {
         self.listings.of(agent, &*self.views.of(agent)?)
     }
 }
@@ -80,16 +80,20 @@ impl Pipeline {
 impl ToolsService for Pipeline {
     fn list(&self, agent: Option<Agent>) -> Result<Vec<ToolSpec>> {
         let listing = self.listing(agent.as_ref())?;
-        let offered = listing.iter().filter(|tool| self.settings.mode.offers(&tool.spec.name, agent.as_ref()));
+        let offered = listing.tools.iter().filter(|tool| self.settings.mode.offers(&tool.spec.name, agent.as_ref()));
         Ok(offered.map(|tool| tool.spec.clone()).collect())
     }
 
     fn names(&self, agent: Option<Agent>) -> Result<Vec<String>> {
-        Ok(self.listing(agent.as_ref())?.iter().map(|tool| tool.spec.name.clone()).collect())
+        Ok(self.listing(agent.as_ref())?.tools.iter().map(|tool| tool.spec.name.clone()).collect())
+    }
+
+    fn version(&self, agent: Option<Agent>) -> Result<u64> {
+        Ok(self.listing(agent.as_ref())?.version)
     }
 
     fn declarations(&self) -> Result<Vec<Declaration>> {
-        Ok(self.listing(None)?.to_vec())
+        Ok(self.listing(None)?.tools.clone())
     }
 
     async fn discover(&self) -> Result<Vec<ToolSpec>> {

@@ -4,6 +4,7 @@ use crate::catalogue::{Catalogue, Mode};
 use crate::view::View;
 use parking_lot::Mutex;
 use std::collections::HashMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 use tenon_harness::prelude::*;
 use tenon_harness::tools::{Declaration, RUN_CODE, ToolEntry, ToolsChanged};
@@ -17,13 +18,20 @@ pub struct Listings {
     known: Mutex<Known>,
 }
 
+#[derive(Default)]
+pub struct Listing {
+    pub tools: Vec<Declaration>,
+    /// Made from the content, so that it stays true across a swap of this plugin.
+    pub version: u64,
+}
+
 /// It holds no entry, which would keep a swapped tool's library from retiring.
 #[derive(Default)]
 struct Known {
     versions: [u64; 2],
-    by_session: HashMap<String, Arc<[Declaration]>>,
+    by_session: HashMap<String, Arc<Listing>>,
     /// Most agents see the same tools, and share one list.
-    latest: Arc<[Declaration]>,
+    latest: Arc<Listing>,
 }
 
 impl Listings {
@@ -31,7 +39,7 @@ impl Listings {
         Self { mode, known: Mutex::default() }
     }
 
-    pub fn of(&self, agent: Option<&Agent>, view: &View) -> Result<Arc<[Declaration]>> {
+    pub fn of(&self, agent: Option<&Agent>, view: &View) -> Result<Arc<Listing>> {
         let session = agent.map_or("", |agent| &agent.session);
         let remembered = {
             let known = self.known.lock();
@@ -53,8 +61,11 @@ impl Listings {
             known.by_session.clear();
             known.versions = versions;
         }
-        if *known.latest != listing {
-            known.latest = listing.into();
+        if known.latest.tools != listing {
+            let specs =
+                listing.iter().map(|Declaration { spec, .. }| (&spec.name, &spec.description, &spec.parameters));
+            let version = BuildHasherDefault::<DefaultHasher>::new().hash_one((self.mode, Vec::from_iter(specs)));
+            known.latest = Arc::new(Listing { tools: listing, version });
         }
         let listing = known.latest.clone();
         known.by_session.insert(session.into(), listing.clone());

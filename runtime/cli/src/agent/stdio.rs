@@ -88,8 +88,9 @@ impl Reader {
 }
 
 enum Writer {
+    /// With what a cancelled write has left, so that no line is cut.
     #[cfg(unix)]
-    Polled(pipe::Sender),
+    Polled(pipe::Sender, std::collections::VecDeque<u8>),
     Blocking(Arc<File>),
 }
 
@@ -98,7 +99,7 @@ impl Writer {
         let [_, file] = reserve()?;
         #[cfg(unix)]
         if let Some(file) = pollable(file)? {
-            return Ok(Self::Polled(pipe::Sender::from_file_unchecked(file)?));
+            return Ok(Self::Polled(pipe::Sender::from_file_unchecked(file)?, [].into()));
         }
         Ok(Self::Blocking(file.clone()))
     }
@@ -106,7 +107,10 @@ impl Writer {
     async fn write(&mut self, bytes: Vec<u8>) -> io::Result<()> {
         match self {
             #[cfg(unix)]
-            Self::Polled(pipe) => tokio::io::AsyncWriteExt::write_all(pipe, &bytes).await,
+            Self::Polled(pipe, unsent) => {
+                *unsent = if unsent.is_empty() { bytes.into() } else { unsent.drain(..).chain(bytes).collect() };
+                tokio::io::AsyncWriteExt::write_all_buf(pipe, unsent).await
+            }
             Self::Blocking(file) => on_thread(file, move |mut file| file.write_all(&bytes)).await,
         }
     }

@@ -96,6 +96,8 @@ fn calls_pass_the_pipeline_and_nothing_that_is_printed_reaches_the_client() {
     assert_eq!(client.names(), ["count", "greet", "wait"]);
     let counted = client.call("count", json!({"text": "北京 today"}));
     assert_eq!(counted["structuredContent"], json!({"words": 2, "stdin": "", "anything": null}));
+    let echoed = client.call("count", json!({"text": "", "anything": {KEY: [KEY]}}));
+    assert_eq!(echoed["structuredContent"]["anything"], json!({"[redacted]": ["[redacted]"]}));
     assert_eq!(client.greet(), "Error: permission-gate denies the tool `greet`");
     assert_eq!(client.call("count", json!({"text": 1}))["isError"], true);
 
@@ -185,7 +187,7 @@ fn a_client_stays_connected_while_the_server_and_the_pipeline_are_swapped() {
 }
 
 #[test]
-fn a_client_with_no_handshake_can_subscribe_to_changes() {
+fn a_client_with_no_handshake_can_subscribe_to_changes_and_hears_when_a_swap_ends_that() {
     let sandbox = Sandbox::with(&[]);
     let mut server = Talk::to(sandbox.program(TENON).arg("mcp"));
     let meta = json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}});
@@ -196,4 +198,8 @@ fn a_client_with_no_handshake_can_subscribe_to_changes() {
     assert_eq!(server.ask(listen)["method"], "notifications/subscriptions/acknowledged");
     sandbox.add("greet-tool", &Library::of("greet-tool"));
     assert_eq!(server.hear()["method"], TOOLS_CHANGED);
+    sandbox.patch("- { id: mcp-server, config: { path: /other } }");
+    let ended = std::iter::repeat_with(|| server.hear()).find(|message| message["method"] != TOOLS_CHANGED).unwrap();
+    assert_eq!((&ended["id"], &ended["error"]["code"]), (&json!(2), &json!(-32603)));
+    assert_eq!(server.ask(request(3, "tools/list", json!({"_meta": meta})))["result"]["tools"][0]["name"], "greet");
 }
