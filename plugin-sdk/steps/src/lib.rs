@@ -29,6 +29,7 @@ use tenon_harness::llm::{Failure, Finish, RequestHeader};
 use tenon_harness::message::RequestedCall;
 use tenon_harness::prelude::*;
 use tenon_harness::record::{Draft, Logged, StepEnded, StepStarted, ToolAnswered, UserMessage};
+use tenon_harness::tools::ToolSpec;
 
 /// The limits of one turn.
 #[derive(Deserialize, JsonSchema)]
@@ -60,11 +61,20 @@ pub struct Run<'a> {
     turn: Turn,
     /// Reaches the listeners that apply to this agent.
     events: Context,
-    /// The last `request/header`, and its number.
+    offer: Offer,
+    /// The last `request/header` and its number, as long as it has the tools of `offer`.
     logged_header: Option<(u64, RequestHeader)>,
     step: u64,
     tokens: u64,
     was_cut_short: bool,
+}
+
+/// The agent's tools at one version, so that they are fetched only when they change.
+#[derive(Default)]
+struct Offer {
+    version: Option<u64>,
+    names: Vec<String>,
+    specs: Vec<ToolSpec>,
 }
 
 /// Why the model has stopped.
@@ -85,7 +95,17 @@ impl Steps {
             Some(record) => record.parse()?.map(|header| (record.seq, header)),
             None => None,
         };
-        Ok(Run { refusal: None, parts: self, turn, events, logged_header, step: 0, tokens: 0, was_cut_short: false })
+        Ok(Run {
+            refusal: None,
+            parts: self,
+            turn,
+            events,
+            offer: Offer::default(),
+            logged_header,
+            step: 0,
+            tokens: 0,
+            was_cut_short: false,
+        })
     }
 }
 
@@ -138,6 +158,19 @@ impl Run<'_> {
         Ok(!self.turn.input.is_empty())
     }
 
+    /// It looks again after fetching, since the tools may have changed meanwhile.
+    fn update_offer(&mut self) -> Result<()> {
+        let (tools, agent) = (&self.parts.tools, || Some(self.turn.agent.clone()));
+        loop {
+            let version = Some(tools.version(agent())?);
+            if version == self.offer.version {
+                return Ok(());
+            }
+            self.offer = Offer { version, names: tools.names(agent())?, specs: tools.list(agent())? };
+            self.logged_header.take_if(|(_, logged)| logged.tools != self.offer.specs);
+        }
+    }
+
     fn limit(&self) -> Option<Failure> {
         let Limits { max_steps, max_turn_tokens } = self.parts.limits;
         let max_steps = max_steps.map_or(2000, NonZeroU64::get);
@@ -153,9 +186,10 @@ impl Run<'_> {
     /// One request and its calls. It has no outcome if the model has yet to see their results.
     async fn step(&mut self) -> Result<Option<Outcome>> {
         self.step += 1;
-        let (Steps { sessions, tools, .. }, agent, step) = (self.parts, self.turn.agent.clone(), self.step);
+        self.update_offer()?;
+        let (sessions, agent, step) = (&self.parts.sessions, self.turn.agent.clone(), self.step);
         let ended = |end| Ok(Some(Outcome::Ended(end)));
-        let (messages, names) = (std::mem::take(&mut self.turn.input), tools.names(Some(agent.clone()))?);
+        let (messages, names) = (std::mem::take(&mut self.turn.input), self.offer.names.clone());
         let pre_step = PreStep { agent: agent.clone(), turn: self.turn.number, step, messages, tools: names };
         let admit = async |event: PreStep| Ok(Admission::Enter(event.messages));
         let input = match self.events.waterfall(&pre_step, admit).await? {
@@ -171,7 +205,7 @@ impl Run<'_> {
         let opening = [Draft::of(&StepStarted { step })].into_iter().chain(input);
         sessions.append(&agent.session, opening.collect::<Result<_>>()?)?;
 
-        let (message, finish) = match self.request(&pre_step.tools).await? {
+        let (message, finish) = match self.request().await? {
             Ok(reply) => reply,
             Err(failure) => return ended(TurnEnd::Error(failure)),
         };

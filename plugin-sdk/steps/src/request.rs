@@ -10,11 +10,11 @@ use tenon_harness::record::AssistantMessage;
 
 impl Run<'_> {
     /// The logged reply, or the failure that nobody recovered from.
-    pub(crate) async fn request(&mut self, names: &[String]) -> Result<Result<(Message, Finish), Failure>> {
+    pub(crate) async fn request(&mut self) -> Result<Result<(Message, Finish), Failure>> {
         let mut attempt = 0;
         loop {
             attempt += 1;
-            let request = self.prepare(attempt, names).await?;
+            let request = self.prepare(attempt).await?;
             let failure = match self.attempt(request).await? {
                 Ok(reply) => return Ok(Ok(reply)),
                 Err(failure) => failure,
@@ -27,20 +27,23 @@ impl Run<'_> {
     }
 
     /// All that the request consists of is on the disk when this returns.
-    async fn prepare(&mut self, attempt: u32, names: &[String]) -> Result<Request> {
-        let (Steps { sessions, llm, prompt, tools, .. }, agent) = (self.parts, &self.turn.agent);
+    async fn prepare(&mut self, attempt: u32) -> Result<Request> {
+        let (Steps { sessions, llm, prompt, .. }, agent) = (self.parts, self.turn.agent.clone());
         let settings = llm.resolve(sessions.last(&agent.session)?.unwrap_or_default())?;
         let choice = ChooseModel { agent: agent.clone(), attempt, settings };
         let chosen = self.events.waterfall(&choice, async |choice| Ok(choice.settings)).await?;
         let settings = if chosen == choice.settings { chosen } else { llm.resolve(chosen)? };
-        let system =
-            prompt.assemble(Audience { agent: agent.clone(), settings: settings.clone(), tools: names.into() }).await?;
-        let header = RequestHeader { settings: settings.clone(), system, tools: tools.list(Some(agent.clone()))? };
+        self.update_offer()?;
+        let audience = Audience { agent: agent.clone(), settings: settings.clone(), tools: self.offer.names.clone() };
+        let system = prompt.assemble(audience).await?;
         let preamble = Preamble::Logged(match &self.logged_header {
-            Some((seq, logged)) if *logged == header => *seq,
-            _ => self.logged_header.insert((sessions.log(&agent.session, &header)?, header)).0,
+            Some((seq, logged)) if logged.settings == settings && logged.system == system => *seq,
+            _ => {
+                let header = RequestHeader { settings: settings.clone(), system, tools: self.offer.specs.clone() };
+                self.logged_header.insert((sessions.log(&agent.session, &header)?, header)).0
+            }
         });
-        let history = HistoryRef { agent: agent.clone(), until: sessions.sync(&agent.session)? };
+        let history = HistoryRef { until: sessions.sync(&agent.session)?, agent };
         Ok(Request { settings, preamble, history: Some(history), ..Request::default() })
     }
 
@@ -51,12 +54,13 @@ impl Run<'_> {
         let mut chunks = self.parts.llm.stream(request).await?;
         let end = loop {
             let chunk = chunks.try_next().await?.context("the reply ended without saying why")?;
-            let streamed = Streamed { session: session.clone(), chunk };
-            if let Err(error) = self.events.emit(&streamed) {
+            if self.events.has_listeners::<Streamed>()?
+                && let Err(error) = self.events.emit(&Streamed { session: session.clone(), chunk: chunk.clone() })
+            {
                 warn!("{error:#}");
             }
-            arriving.first_token_ms.get_or_insert(began.elapsed().as_millis() as u64);
-            arriving.reply.push(streamed.chunk);
+            arriving.first_token_ms.get_or_insert_with(|| began.elapsed().as_millis() as u64);
+            arriving.reply.push(chunk);
             if let Some(end) = arriving.reply.end.clone() {
                 break end;
             }

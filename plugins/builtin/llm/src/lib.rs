@@ -85,7 +85,10 @@ impl LlmService for Router {
         request.settings = self.resolve(request.settings)?;
         let (adapters, agent) = (self.adapters.clone(), request.history.as_ref().map(|history| &history.agent));
         let view = self.views.get(agent.map_or("", |agent| &agent.session), || Agent::view(agent, &self.ctx))?;
-        let started = view.waterfall(&request, |request| dispatch(adapters, request)).await;
+        let started = match view.has_listeners::<Request>() {
+            Ok(false) => dispatch(adapters, request).await,
+            _ => view.waterfall(&request, |request| dispatch(adapters, request)).await,
+        };
         Ok(with_one_end(started.unwrap_or_else(|error| Stream::new(stream::once(Err(error))))))
     }
 }

@@ -42,7 +42,9 @@ impl Store {
 
     /// What is announced has happened, so a listener's failure is not the caller's.
     pub fn announce<E: Event<Mode = Emit>>(&self, event: &E) {
-        if let Err(error) = self.ctx.emit(event) {
+        if self.ctx.has_listeners::<E>().unwrap_or(true)
+            && let Err(error) = self.ctx.emit(event)
+        {
             warn!("{error:#}");
         }
     }

@@ -81,20 +81,28 @@ impl SystemPromptService for Service {
             Ok(View { registry: events.registry()?, events, sorted: Mutex::default() })
         })?;
         let applies = |section: &Section| section.tool.as_ref().is_none_or(|tool| audience.tools.contains(tool));
-        let sections = view.sections()?.iter().filter(|(_, section)| applies(section)).cloned().collect();
-        let assemble = Assemble { audience, sections };
-        let mut sections = view.events.waterfall(&assemble, async |assemble| Ok(assemble.sections)).await?;
-        if sections.iter().any(|(_, section)| section.complete) {
-            sections.retain(|(_, section)| section.complete);
-            if let [(one, _), (other, _), ..] = &sections[..] {
-                bail!("the prompt sections `{one}` and `{other}` both claim to be complete");
-            }
+        let all = view.sections()?;
+        let sections = Vec::from_iter(all.iter().filter(|(_, section)| applies(section)));
+        if !view.events.has_listeners::<Assemble>()? {
+            return join(sections, &audience);
         }
-        let texts = sections.iter().filter(|(_, section)| !section.text.trim().is_empty()).map(|(name, section)| {
-            fill_in(section.text.trim(), &assemble.audience).with_context(|| format!("in the prompt section `{name}`"))
-        });
-        Ok(texts.collect::<Result<Vec<_>>>()?.join("\n\n"))
+        let assemble = Assemble { audience, sections: sections.into_iter().cloned().collect() };
+        let sections = view.events.waterfall(&assemble, async |assemble| Ok(assemble.sections)).await?;
+        join(sections.iter().collect(), &assemble.audience)
     }
+}
+
+fn join(mut sections: Vec<&(String, Section)>, audience: &Audience) -> Result<String> {
+    if sections.iter().any(|(_, section)| section.complete) {
+        sections.retain(|(_, section)| section.complete);
+        if let [(one, _), (other, _), ..] = &sections[..] {
+            bail!("the prompt sections `{one}` and `{other}` both claim to be complete");
+        }
+    }
+    let texts = sections.iter().filter(|(_, section)| !section.text.trim().is_empty()).map(|(name, section)| {
+        fill_in(section.text.trim(), audience).with_context(|| format!("in the prompt section `{name}`"))
+    });
+    Ok(texts.collect::<Result<Vec<_>>>()?.join("\n\n"))
 }
 
 fn fill_in(mut template: &str, Audience { agent, settings, .. }: &Audience) -> Result<String> {

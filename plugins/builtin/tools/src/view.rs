@@ -1,18 +1,16 @@
 //! The events and registries that reach one agent. Opening them costs more than using them, so they are kept.
 
-use parking_lot::Mutex;
-use std::collections::HashMap;
+use crate::listings::Listed;
 use std::sync::Arc;
 use tenon_harness::prelude::*;
+use tenon_harness::recent::Recent;
 use tenon_harness::tools::{Restriction, ToolEntry};
-
-/// Those of agents that are long gone are forgotten when there are this many.
-const REMEMBERED: usize = 64;
 
 pub struct View {
     pub events: Context,
     pub tools: Registry<ToolEntry>,
     pub restrictions: Registry<Restriction>,
+    pub listed: Listed,
 }
 
 impl View {
@@ -24,25 +22,18 @@ impl View {
 
 pub struct Views {
     ctx: Context,
-    by_session: Mutex<HashMap<String, Arc<View>>>,
+    by_session: Recent<View>,
 }
 
 impl Views {
     pub fn new(ctx: Context) -> Self {
-        Self { ctx, by_session: Mutex::default() }
+        Self { ctx, by_session: Recent::default() }
     }
 
     pub fn of(&self, agent: Option<&Agent>) -> Result<Arc<View>> {
-        let session = agent.map_or("", |agent| &agent.session);
-        if let Some(view) = self.by_session.lock().get(session) {
-            return Ok(view.clone());
-        }
-        let events = Agent::view(agent, &self.ctx)?;
-        let view = Arc::new(View { tools: events.registry()?, restrictions: events.registry()?, events });
-        let mut known = self.by_session.lock();
-        let forgotten = (known.len() >= REMEMBERED).then(|| std::mem::take(&mut *known));
-        known.insert(session.into(), view.clone());
-        drop((known, forgotten));
-        Ok(view)
+        self.by_session.get(agent.map_or("", |agent| &agent.session), || {
+            let events = Agent::view(agent, &self.ctx)?;
+            Ok(View { tools: events.registry()?, restrictions: events.registry()?, events, listed: Listed::default() })
+        })
     }
 }

@@ -3,8 +3,9 @@
 use crate::host::{Host, Nothing, Trace};
 use crate::support::assert_contains;
 use tenon_harness::agent::{Admission, ChooseModel, PreStep, Recovery, RequestFailed, TurnEnd, TurnStopping};
-use tenon_harness::llm::ModelSettings;
+use tenon_harness::llm::{ModelSettings, Request};
 use tenon_harness::prelude::*;
+use tenon_harness::prompt::Assemble;
 use tenon_runtime::block_on;
 use tenon_sdk::futures_lite::future;
 
@@ -137,5 +138,26 @@ fn work_between_turns_holds_input_back_and_can_be_cancelled() -> Result<()> {
     block_on(agents.between_turns(id, Callback::new(|()| Ok(()))))?;
     assert!(agents.running()?.is_empty());
     assert_eq!(host.history(id), ["first", "one", "second", "two"]);
+    Ok(())
+}
+
+#[test]
+fn listeners_that_come_later_shape_the_prompt_and_read_the_request() -> Result<()> {
+    let (host, trace) = (Host::replying(json!([{"text": "one"}, {"text": "two"}])), Trace::default());
+    host.tools.register(Tool::new("idle", async |Nothing {}| Ok(())))?;
+    host.turn("first");
+    host.ctx.get::<SystemPrompt>()?.section("late", Section::new(1, "Late."))?;
+    host.ctx.intercept(async |Assemble { mut sections, .. }, _| {
+        sections.push(("model".into(), Section::new(0, "You are {{model}}.")));
+        Ok(sections)
+    })?;
+    let (sessions, seen) = (host.sessions.clone(), trace.clone());
+    host.ctx.intercept(async move |request: Request, next: Next<Request>| {
+        let header = request.header(&sessions)?;
+        seen.note(format!("{} {}", header.system, header.tools[0].name));
+        next.run(&request).await
+    })?;
+    assert_eq!(host.turn("second"), TurnEnd::Completed);
+    assert_eq!(trace.all(), ["Late.\n\nYou are replay. idle"]);
     Ok(())
 }
