@@ -1,7 +1,13 @@
 //! Near matches for misspelt names.
 
+/// Comparing takes quadratic time, and nobody types a longer name.
+const LONGEST_NAME: usize = 256;
+
 /// The candidate that `name` is most likely a misspelling of. Their order does not matter.
 pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    if name.len() > LONGEST_NAME {
+        return None;
+    }
     let lower = name.to_lowercase();
     let tolerance = (name.chars().count() / 3).clamp(1, 3);
     candidates

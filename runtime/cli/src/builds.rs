@@ -1,9 +1,9 @@
 //! Keeps the home's copies of crates' libraries as new as cargo's. Hosts run the copies, which outlive `cargo clean`.
 
 use crate::cargo::Crate;
-use crate::home;
 use crate::profile::Profile;
-use crate::receipt::{Receipt, write_atomically};
+use crate::receipt::Receipt;
+use crate::{files, home};
 use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
 use std::collections::BTreeSet;
@@ -115,7 +115,7 @@ pub fn copy_if_newer(profile: &Profile, folder: &Path, receipt: &Receipt) -> Res
     file.check_loadable()?;
     let name = &file.manifest().name;
     ensure!(*name == receipt.plugin, "{} now holds the plugin `{name}`; add it again", library.display());
-    write_atomically(&copy, file.bytes(), |copy| copy.set_modified(built_at).and_then(|()| copy.sync_all()))
+    files::replace_with(&copy, file.bytes(), |copy| copy.set_modified(built_at))
 }
 
 fn modified(file: &Path) -> Option<SystemTime> {

@@ -9,7 +9,7 @@ mod server;
 mod transport;
 
 pub use client::HostOptions;
-pub use directory::{Endpoint, hosts};
+pub use directory::{Endpoint, Record, hosts};
 pub use server::serve;
 
 use anyhow::{Result, ensure};
@@ -31,6 +31,8 @@ pub enum Request {
     Status,
     /// Reads every file again now, and gives the [`tenon_runtime::Event`]s that came of it.
     Rescan,
+    /// From its first item until the client hangs up, no change to a file takes effect. Then it is a `Rescan`.
+    Hold,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -7,6 +7,7 @@ mod cargo;
 mod child;
 mod commands;
 mod control;
+mod files;
 mod home;
 mod logs;
 mod output;
@@ -119,8 +120,10 @@ fn parse(mut words: Vec<OsString>) -> Cli {
     match matches.subcommand_name() {
         // Options that come before a command are that command's.
         Some(name) if cli.tree != TreeOptions::default() => {
-            let at = words.iter().skip(1).position(|word| word == name).unwrap_or_default();
-            words[1..=at + 1].rotate_right(1);
+            // An option's value may be the same word, and then what comes before it is incomplete.
+            let is_command = |at: &usize| words[*at] == name && Cli::try_parse_from(&words[..*at]).is_ok();
+            let at = (1..words.len()).find(is_command).unwrap_or(1);
+            words[1..=at].rotate_right(1);
             Cli::parse_from(words)
         }
         None if cli.tree.profile.name.is_none() && !(cli.tree.dump_config && cli.args.is_empty()) => {

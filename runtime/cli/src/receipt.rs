@@ -1,9 +1,9 @@
 //! The record, beside a copied library, of where it came from.
 
+use crate::files;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 const FILE: &str = "source.json";
@@ -38,22 +38,6 @@ impl Receipt {
     }
 
     pub fn write(&self, folder: &Path) -> Result<()> {
-        write_atomically(&folder.join(FILE), &serde_json::to_vec_pretty(self)?, |file| file.sync_all())
+        files::replace(&folder.join(FILE), &serde_json::to_vec_pretty(self)?)
     }
-}
-
-/// Replaces a file in one step, after `finish` has had its turn. A link stays a link, and permissions stay.
-pub fn write_atomically(path: &Path, bytes: &[u8], finish: impl FnOnce(&File) -> io::Result<()>) -> Result<()> {
-    let write = || -> io::Result<()> {
-        let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
-        file.write_all(bytes)?;
-        if let Ok(old) = fs::metadata(&path) {
-            file.as_file().set_permissions(old.permissions())?;
-        }
-        finish(file.as_file())?;
-        // Closed first, since a watcher waits for a file's writers.
-        Ok(file.into_temp_path().persist(path)?)
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
 }

@@ -4,9 +4,7 @@ mod keys;
 mod pack;
 pub mod trust;
 
-use anyhow::{Context, Result};
-use std::io::Write;
-use std::path::Path;
+use anyhow::Result;
 use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
@@ -30,19 +28,4 @@ pub fn run(command: Command) -> Result<ExitCode> {
         Command::Trust(command) => trust::run(command),
     }?;
     Ok(ExitCode::SUCCESS)
-}
-
-/// The file appears whole or not at all, and has its Unix `mode` from the start.
-#[cfg_attr(not(unix), expect(unused_variables, unused_mut))]
-fn write_whole(path: &Path, bytes: &[u8], mode: u32, may_replace: bool) -> Result<()> {
-    let write = || {
-        let mut builder = tempfile::Builder::new();
-        #[cfg(unix)]
-        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(mode));
-        let mut file = builder.tempfile_in(std::path::absolute(path)?.with_file_name(""))?;
-        file.write_all(bytes).and_then(|()| file.as_file().sync_all())?;
-        let persisted = if may_replace { file.persist(path) } else { file.persist_noclobber(path) };
-        persisted.map(drop).map_err(|failure| failure.error)
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
 }

@@ -129,6 +129,25 @@ fn a_child_crashes_restarts_and_swaps_while_the_host_goes_on() {
 }
 
 #[test]
+fn a_child_runs_only_what_is_signed_and_restarts_with_those_bytes() {
+    let home = Home::new("signed");
+    home.patch(IN_A_CHILD);
+    home.tenon(&["keygen", "--no-password"]).unwrap();
+    home.tenon(&["trust", "add", "signing.pub"]).unwrap();
+    assert_has(&home.tenon(&["check"]).unwrap_err(), &["it is not signed"]);
+    home.tenon(&["sign", "plugins/subject.so"]).unwrap();
+    let host = home.run();
+    let first = home.pid().unwrap();
+    assert_ne!(first, host.0.id());
+
+    home.build("forged");
+    wait_until("the refusal", || home.read("stderr").contains("does not match its bytes"));
+    signal(first, Signal::KILL);
+    wait_until("a restart", || home.pid().is_some_and(|pid| pid != first));
+    assert_eq!(home.tenon(&["call", "subject.identity"]).unwrap(), r#""/signed""#);
+}
+
+#[test]
 fn children_die_with_a_host_that_is_killed() {
     for stopped in [false, true] {
         let home = Home::new("one");

@@ -27,14 +27,6 @@ impl Config {
         Self(node.filter(|node| node.value != Value::Null))
     }
 
-    /// Whether it holds any `!!js`.
-    pub fn has_expressions(&self) -> bool {
-        fn search(node: &Node) -> bool {
-            matches!(node.value, Value::Expression(_)) || node.children().any(search)
-        }
-        self.0.as_ref().is_some_and(search)
-    }
-
     /// The config as JSON; null if there is none. Keys and items that evaluate to `undefined` are left out.
     ///
     /// `services` is asked once for each field that is read. Without it, reading one fails with

@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use codespan_reporting::{diagnostic as codespan, files::SimpleFile, term};
+use codespan_reporting::{diagnostic as codespan, term};
 
-use crate::position::{Position, line_at};
+use crate::position::{Document, Position};
 
 /// Longer lines, as in minified JSON, are named and not quoted.
 const LONGEST_QUOTED_LINE: usize = 400;
@@ -80,19 +80,18 @@ impl fmt::Display for Diagnostic {
         };
         report.message.clone_from(&self.headline);
         report.notes.clone_from(&self.notes);
-        let mut file = SimpleFile::new("", "");
+        let mut file = &Document::new("", None, String::new());
         if let Some((position, label)) = &self.label {
-            let text = position.document.text.as_str();
-            let line = line_at(text, position.bytes.start);
+            let line = position.first_line();
             if line.len() > LONGEST_QUOTED_LINE {
                 report.notes.insert(0, format!("{position}: {label}"));
             } else {
-                file = SimpleFile::new(position.file(), text);
+                file = &position.document;
                 let underlined = position.bytes.start..position.bytes.end.min(line.end);
                 report.labels.push(codespan::Label::primary((), underlined).with_message(label));
             }
         }
-        let rendered = term::emit_into_string(&term::Config::default(), &file, &report).map_err(|_| fmt::Error)?;
+        let rendered = term::emit_into_string(&term::Config::default(), file, &report).map_err(|_| fmt::Error)?;
         let lines: Vec<_> = rendered.lines().filter(|line| !matches!(line.trim(), "" | "│")).collect();
         f.write_str(&lines.join("\n"))
     }

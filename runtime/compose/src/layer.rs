@@ -27,17 +27,20 @@ pub enum LayerKind {
 #[derive(Clone)]
 pub struct Layer {
     pub(crate) kind: LayerKind,
-    pub(crate) label: Arc<str>,
+    label: Arc<str>,
     pub(crate) path: Option<PathBuf>,
     pub(crate) rows: Arc<[RowSpec]>,
     pub(crate) patches: Arc<[Patch]>,
-    pub(crate) reader: Reader,
+    reader: Reader,
+    spent: Arc<Mutex<Budget>>,
 }
 
 impl Layer {
-    /// The file's absolute path, or the label given with the text.
-    pub fn label(&self) -> &str {
-        &self.label
+    /// Reads files that only composing shows to be a part of this layer. They count towards its limits.
+    pub(crate) fn read_more<T>(&self, read: impl FnOnce(&mut Session<'_>) -> Result<T>) -> Result<T> {
+        let mut spent = self.spent.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut session = Session { budget: *spent, ..Session::new(&self.reader) };
+        read(&mut session).inspect(|_| *spent = session.budget)
     }
 }
 
@@ -116,10 +119,10 @@ impl Reader {
 
     fn file_layer(&self, kind: LayerKind, path: &Path, may_be_missing: bool) -> Result<Layer> {
         let path = std::path::absolute(path).map_err(|error| unreadable(path, None, &error.to_string()))?;
-        let bytes = self.read(&path, None, may_be_missing)?.unwrap_or_default();
+        let bytes = self.read(&path, None, may_be_missing)?;
         let mut session = Session::new(self);
-        session.chain.push(identity(&path));
-        let root = session.parse(&path.to_string_lossy(), path.parent(), &bytes)?;
+        session.chain.extend(bytes.is_some().then(|| identity(&path)));
+        let root = session.parse(&path.to_string_lossy(), path.parent(), &bytes.unwrap_or_default())?;
         session.layer(kind, &root, Some(path))
     }
 
@@ -160,24 +163,23 @@ pub(crate) struct Session<'a> {
     /// The files being read, outermost first.
     chain: Vec<PathBuf>,
     depth: usize,
-    includes: usize,
 }
 
 impl<'a> Session<'a> {
-    pub fn new(reader: &'a Reader) -> Self {
-        Self { reader, budget: Budget::default(), chain: Vec::new(), depth: 0, includes: 0 }
+    fn new(reader: &'a Reader) -> Self {
+        Self { reader, budget: Budget::default(), chain: Vec::new(), depth: 0 }
     }
 
     /// The rows in an included file, or `None` if it is missing and may be.
     pub fn include(&mut self, path: &Path, named_at: &Position, may_be_missing: bool) -> Result<Option<Vec<RowSpec>>> {
         let identity = identity(path);
-        self.includes += 1;
+        self.budget.includes += 1;
         let problem = if self.chain.contains(&identity) {
             Some("this file includes itself, directly or through others".to_owned())
         } else if self.depth >= limits::INCLUDE_DEPTH {
             Some(format!("includes may be nested {} deep", limits::INCLUDE_DEPTH))
         } else {
-            (self.includes > limits::INCLUDES).then(|| format!("a layer may have {} includes", limits::INCLUDES))
+            (self.budget.includes > limits::INCLUDES).then(|| format!("a layer may have {} includes", limits::INCLUDES))
         };
         if let Some(problem) = problem {
             return Err(Error::at(named_at, format!("cannot include {}", path.display()), problem));
@@ -203,7 +205,8 @@ impl<'a> Session<'a> {
             _ => (Vec::new(), Syntax(&mut self).patches(root, "a file of patches")?),
         };
         let label = root.position.document.label.clone();
-        Ok(Layer { kind, label, path, rows: rows.into(), patches: patches.into(), reader: self.reader.clone() })
+        let (reader, spent) = (self.reader.clone(), Arc::new(Mutex::new(self.budget)));
+        Ok(Layer { kind, label, path, rows: rows.into(), patches: patches.into(), reader, spent })
     }
 }
 

@@ -14,6 +14,10 @@ pub const INCLUDE_DEPTH: usize = 8;
 pub const INCLUDES: usize = 256;
 /// Groups and includes within each other, over all layers.
 pub const GROUP_DEPTH: usize = 16;
+/// Bytes in a row's id, with those of the includes around it.
+pub const ID_BYTES: usize = 256;
+/// Bytes in the `inject` and `isolate` of all rows, inherited or not, each service counting as its text plus 16.
+pub const SERVICE_BYTES: usize = 16 << 20;
 /// Time for one `disabled` expression, or for all the expressions of one config.
 pub const EXPRESSION_TIME: Duration = Duration::from_secs(1);
 /// Heap of the JavaScript engine.

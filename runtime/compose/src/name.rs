@@ -106,8 +106,8 @@ pub(crate) fn default_id(name: &str) -> String {
         return plugin_name(name).to_owned();
     }
     let file = name.rsplit(['/', '\\']).find(|part| !part.is_empty()).unwrap_or(name);
-    match LIBRARY_EXTENSIONS.iter().find_map(|extension| file.strip_suffix(extension)) {
-        Some(stem) => stem.strip_prefix("lib").unwrap_or(stem).replace('_', "-"),
+    match LIBRARY_EXTENSIONS.iter().find_map(|extension| file.strip_suffix(extension)).filter(|stem| !stem.is_empty()) {
+        Some(stem) => stem.strip_prefix("lib").filter(|rest| !rest.is_empty()).unwrap_or(stem).replace('_', "-"),
         None => file.to_owned(),
     }
 }

@@ -3,7 +3,9 @@
 use std::fmt;
 use std::ops::Range;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+
+use codespan_reporting::files::{self, Files};
 
 /// The decoded text of a file or a built-in bundle.
 pub(crate) struct Document {
@@ -11,6 +13,54 @@ pub(crate) struct Document {
     /// What relative paths in the text resolve against.
     pub folder: Option<PathBuf>,
     pub text: String,
+    /// Found once, since every row of a file may have a message.
+    line_starts: OnceLock<Vec<usize>>,
+}
+
+impl Document {
+    pub fn new(label: &str, folder: Option<PathBuf>, text: String) -> Self {
+        Self { label: label.into(), folder, text, line_starts: OnceLock::new() }
+    }
+
+    fn line_starts(&self) -> &[usize] {
+        self.line_starts.get_or_init(|| {
+            let ends = self.text.match_indices(['\n', '\r']).filter(|(at, _)| !self.text[*at..].starts_with("\r\n"));
+            [0].into_iter().chain(ends.map(|(at, _)| at + 1)).collect()
+        })
+    }
+
+    /// The line that holds `offset`, from 0.
+    fn line_of(&self, offset: usize) -> usize {
+        self.line_starts().partition_point(|start| *start <= offset) - 1
+    }
+
+    /// With its ending.
+    fn line(&self, index: usize) -> Range<usize> {
+        let start = |index| self.line_starts().get(index).copied().unwrap_or(self.text.len());
+        start(index)..start(index + 1)
+    }
+}
+
+impl<'a> Files<'a> for Document {
+    type FileId = ();
+    type Name = &'a str;
+    type Source = &'a str;
+
+    fn name(&'a self, (): ()) -> Result<&'a str, files::Error> {
+        Ok(&self.label)
+    }
+
+    fn source(&'a self, (): ()) -> Result<&'a str, files::Error> {
+        Ok(&self.text)
+    }
+
+    fn line_index(&'a self, (): (), offset: usize) -> Result<usize, files::Error> {
+        Ok(self.line_of(offset))
+    }
+
+    fn line_range(&'a self, (): (), index: usize) -> Result<Range<usize>, files::Error> {
+        Ok(self.line(index))
+    }
 }
 
 /// A stretch of a layer's text. It keeps that text, so it can be shown after the file has changed.
@@ -32,12 +82,19 @@ impl Position {
 
     /// The line, from 1.
     pub fn line(&self) -> usize {
-        self.document.text[..self.bytes.start].matches('\n').count() + 1
+        self.document.line_of(self.bytes.start) + 1
     }
 
     /// The column, in characters from 1.
     pub fn column(&self) -> usize {
-        column_at(&self.document.text, self.bytes.start) + 1
+        self.document.text[self.first_line().start..self.bytes.start].chars().count() + 1
+    }
+
+    /// The line that it starts on, without its ending.
+    pub(crate) fn first_line(&self) -> Range<usize> {
+        let line = self.document.line(self.document.line_of(self.bytes.start));
+        let length = self.document.text[line.clone()].trim_end_matches(['\n', '\r']).len();
+        line.start..self.bytes.start.max(line.start + length)
     }
 
     pub(crate) fn text(&self) -> &str {

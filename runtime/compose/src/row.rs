@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::node::Value;
 use crate::syntax::Realm;
 use crate::tree::{Entry, ROOT, Tree};
-use crate::{Config, Environment, Position, Source};
+use crate::{Config, Environment, Position, Source, limits};
 
 /// One wanted row, with everything that it inherits from its groups folded in.
 ///
@@ -54,15 +54,32 @@ impl Eq for Row {}
 impl Tree {
     /// Lists every row, each group before its children. It evaluates `disabled`, except under a disabled group.
     pub fn rows(&self, environment: &Environment) -> Result<Vec<Row>> {
-        let mut rows = Vec::with_capacity(self.entries.len());
-        self.flatten(&self.entries[ROOT], None, environment, &mut rows)?;
-        Ok(rows)
+        let mut flat = Flat { tree: self, environment, rows: Vec::with_capacity(self.entries.len()), service_bytes: 0 };
+        flat.add_children(&self.entries[ROOT], None)?;
+        Ok(flat.rows)
     }
+}
 
-    fn flatten(&self, group: &Entry, at: Option<usize>, environment: &Environment, rows: &mut Vec<Row>) -> Result<()> {
-        for entry in self.children(group) {
-            rows.push(resolve(entry, at.map(|at| &rows[at]), environment)?);
-            self.flatten(entry, Some(rows.len() - 1), environment, rows)?;
+struct Flat<'a> {
+    tree: &'a Tree,
+    environment: &'a Environment,
+    rows: Vec<Row>,
+    /// Each row has its own copy of what it inherits, so a small file could otherwise fill the memory.
+    service_bytes: usize,
+}
+
+impl Flat<'_> {
+    fn add_children(&mut self, group: &Entry, at: Option<usize>) -> Result<()> {
+        for entry in self.tree.children(group) {
+            let row = resolve(entry, at.map(|at| &self.rows[at]), self.environment)?;
+            let realms = row.isolate.iter().map(|(service, realm)| service.len() + realm.len());
+            self.service_bytes += row.inject.iter().map(String::len).chain(realms).map(|len| len + 16).sum::<usize>();
+            if self.service_bytes > limits::SERVICE_BYTES {
+                let limit = format!("with this row they pass the limit of {} MiB", limits::SERVICE_BYTES >> 20);
+                return Err(Error::at(row.origin.as_ref(), "the rows inject and isolate too many services", limit));
+            }
+            self.rows.push(row);
+            self.add_children(entry, Some(self.rows.len() - 1))?;
         }
         Ok(())
     }

@@ -15,6 +15,8 @@ pub struct Tree {
     pub(crate) entries: Vec<Entry>,
     /// The files that went into it or would if they existed, includes too: what to watch.
     pub files: BTreeSet<PathBuf>,
+    /// The ids that patches were allowed to miss, with a warning.
+    pub missed: BTreeSet<String>,
     /// Patches that were allowed to have no effect, but look like mistakes.
     pub warnings: Vec<Diagnostic>,
 }

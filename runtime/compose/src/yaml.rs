@@ -15,8 +15,9 @@ use crate::{Diagnostic, limits, scalar};
 const QUOTE_EXPRESSION: &str = "put an expression in quotes if it holds `: ` or starts with punctuation";
 
 /// What one layer has used of its limits, includes and all.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Budget {
+    pub includes: usize,
     bytes: usize,
     alias_bytes: usize,
 }
@@ -30,7 +31,7 @@ impl Budget {
             return Err(Diagnostic::error(format!("{label} is too large")).note(limit).into());
         }
         let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-        let document = Arc::new(Document { label: label.into(), folder, text: text.into_owned() });
+        let document = Arc::new(Document::new(label, folder, text.into_owned()));
         match document.text.find(if malformed { char::REPLACEMENT_CHARACTER } else { '\0' }) {
             None => Ok(document),
             Some(at) => {

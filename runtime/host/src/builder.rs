@@ -242,7 +242,7 @@ impl Builder {
 
     /// Starts the plugins. It fails if one that the configuration names, or one that is `required`, does not start.
     pub fn start(self) -> Result<Runtime, BootError> {
-        Runtime::boot(self)
+        Runtime::boot(self, None)
     }
 
     /// Says whether [`start`](Self::start) would succeed, and in which order the rows would load. Libraries are mapped

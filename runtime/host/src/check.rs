@@ -17,7 +17,7 @@ pub(crate) fn dry_run(builder: Builder) -> Result<Vec<String>, BootError> {
         let config = if known { row.config } else { Config::Json("null".into()) };
         Row { plugin: Arc::new(StandIn { plugin: row.plugin, checks: known, applied: applied.clone() }), config, ..row }
     });
-    for plugin in Runtime::boot_with(builder.strict().unwatched(), Some(wrap))?.status().plugins {
+    for plugin in Runtime::boot(builder.strict().unwatched(), Some(wrap))?.status().plugins {
         plugin.waits_for.iter().for_each(|wait| tracing::warn!(target: "tenon", "{} would wait for {wait}", plugin.id));
     }
     Ok(std::mem::take(&mut order.lock()))

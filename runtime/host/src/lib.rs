@@ -20,7 +20,6 @@
 //!
 //! A runtime is a guest. It reads only the paths that it is given, opens no socket, and installs no signal handler,
 //! panic hook or `tracing` subscriber. It needs no async runtime.
-#![allow(clippy::result_large_err, reason = "a `Problem` comes from loading or swapping, never from a call")]
 
 mod builder;
 mod catalog;

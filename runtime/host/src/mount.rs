@@ -27,6 +27,15 @@ pub(crate) enum Mounted {
     Process(PathBuf),
 }
 
+impl Mounted {
+    pub fn file(&self) -> Option<PathBuf> {
+        match self {
+            Self::Library(Library { path, .. }) | Self::Process(path) => Some(path.clone()),
+            Self::Linked(_) => None,
+        }
+    }
+}
+
 /// A row for [`Runtime::mount`](crate::Runtime::mount). Its file, if it has one, is not followed.
 #[must_use]
 pub struct Mount {

@@ -5,7 +5,7 @@ use crate::wanted::{Code, Composition, Wants};
 use crate::{BootError, Problem};
 use serde::Serialize;
 use std::path::PathBuf;
-use tenon_compose::{Error, Source, Tree};
+use tenon_compose::{Environment, Error, Source, Tree};
 use tenon_loader::Targets;
 
 /// One composed row, from [`Builder::rows`](crate::Builder::rows).
@@ -29,7 +29,7 @@ pub struct RowInfo {
 }
 
 pub(crate) fn dump(options: Options) -> Result<String, BootError> {
-    let (_, tree, misfits) = compose(options)?;
+    let (_, tree, misfits) = compose(options, Environment::default())?;
     misfits.iter().for_each(|misfit| tracing::error!(target: "tenon", "{}", misfit.text.trim_start_matches("error: ")));
     for warning in &tree.warnings {
         tracing::warn!(target: "tenon", "{}", warning.to_string().trim_start_matches("warning: "));
@@ -38,7 +38,8 @@ pub(crate) fn dump(options: Options) -> Result<String, BootError> {
 }
 
 pub(crate) fn rows(options: Options) -> Result<Vec<RowInfo>, BootError> {
-    let (mut wants, tree, _) = compose(options)?;
+    let environment = Environment::of_process(options.home.clone());
+    let (mut wants, tree, _) = compose(options, environment)?;
     let rows = tree.rows(&wants.environment).map_err(as_problem)?;
     let composition = Composition::of_rows(rows.clone());
     wants.read_files_of(&composition.rows);
@@ -60,9 +61,10 @@ pub(crate) fn rows(options: Options) -> Result<Vec<RowInfo>, BootError> {
     Ok(rows.into_iter().map(describe).collect())
 }
 
-fn compose(options: Options) -> Result<(Wants, Tree, Vec<Problem>), Problem> {
+fn compose(options: Options, environment: Environment) -> Result<(Wants, Tree, Vec<Problem>), BootError> {
     let found = tenon_loader::scan(&Targets { folders: options.folders.clone(), files: Vec::new() });
-    let mut wants = Wants::new(options);
+    let mut wants = Wants::new(options, environment);
+    wants.catalog.is_preview = true;
     wants.read_all(&found);
     let layers = wants.read_layers().map_err(as_problem)?;
     let (tree, misfits) = wants.first_tree(&layers).map_err(as_problem)?;

@@ -4,11 +4,12 @@
 //! An edit of the configuration is one transaction.
 
 mod edits;
+mod mounts;
 mod problems;
 mod rows;
 
 use crate::builder::Options;
-use crate::catalog::Build;
+use crate::catalog::{self, Build};
 use crate::mapper::Mapper;
 use crate::wanted::{Composition, Wanted, Wants};
 use crate::{BootError, Event, Problem, Summary};
@@ -18,6 +19,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
+use tenon_compose::Environment;
 use tenon_kernel::{Batch, Change, Failure, FiberState, Kernel, Report, Verdict};
 use tenon_loader::Targets;
 
@@ -47,6 +49,7 @@ pub(crate) struct Reconciler {
     refused: BTreeMap<String, Refusal>,
     /// Why the libraries that are there now do not compose with the layers in effect.
     misfit: Option<Problem>,
+    unlistable: Vec<Problem>,
     /// The texts of the problems that have been announced and still hold.
     announced: BTreeSet<String>,
     report: Report,
@@ -65,24 +68,41 @@ pub(crate) struct Overview {
 
 impl Reconciler {
     pub fn new(options: Options, kernel: Arc<Kernel>, mapper: Arc<Mapper>, wrap: Option<Wrap>) -> Self {
-        let wants = Wants::new(options);
+        let environment = Environment::of_process(options.home.clone());
+        let wants = Wants::new(options, environment);
         let maker = RowMaker::new(&wants, mapper, wrap);
-        let (composition, edit, upgrades, running, refused, misfit, announced, report, noticed) = Default::default();
-        Self { wants, kernel, maker, composition, edit, upgrades, running, refused, misfit, announced, report, noticed }
+        let (composition, edit, upgrades, running, refused, misfit, unlistable, announced, report, noticed) =
+            Default::default();
+        Self {
+            wants,
+            kernel,
+            maker,
+            composition,
+            edit,
+            upgrades,
+            running,
+            refused,
+            misfit,
+            unlistable,
+            announced,
+            report,
+            noticed,
+        }
     }
 
-    pub fn manages(&self, id: &str) -> bool {
+    fn manages(&self, id: &str) -> bool {
         self.running.contains_key(id)
     }
 
     /// The kernel has been emptied. Nothing is loaded again before a rescan.
     pub fn forget(&mut self) {
-        (self.wants.catalog, self.wants.held, self.upgrades) = Default::default();
+        (self.wants.catalog, self.wants.held, self.upgrades, self.unlistable) = Default::default();
         (self.composition, self.edit, self.running, self.refused, self.misfit) = Default::default();
     }
 
-    pub fn maker(&mut self) -> &mut RowMaker {
-        &mut self.maker
+    /// No file was read before this for the changes that are waiting.
+    pub fn noticed(&self) -> Instant {
+        self.noticed.unwrap_or_else(Instant::now)
     }
 
     pub fn targets(&mut self) -> Targets {
@@ -92,19 +112,17 @@ impl Reconciler {
     }
 
     /// Reads everything for the first time. `watch` starts to follow its targets, and returns the files among them.
-    pub fn boot(&mut self, mut watch: impl FnMut(Targets) -> Vec<PathBuf>) -> Result<Vec<Event>, BootError> {
+    pub fn boot(
+        &mut self,
+        watch: impl FnOnce(Targets) -> Result<Vec<PathBuf>, BootError>,
+    ) -> Result<Vec<Event>, BootError> {
         self.noticed = Some(Instant::now());
         // The first reading only finds the files to watch, so that no edit can fall between reading and watching.
         drop(self.wants.read_layers());
-        let first = self.targets();
-        let found = watch(first.clone());
-        self.wants.read_all(&found);
+        let found = watch(self.targets())?;
+        self.read_all(&found);
         let composed = self.wants.read_layers().and_then(|layers| self.wants.compose_after(&self.composition, layers));
         self.composition = composed.map_err(|error| Problem::of_configuration(error.into()))?;
-        let all = self.targets();
-        if all != first {
-            watch(all);
-        }
         self.load_libraries(false);
         let fatal = self.fatal_problems();
         if !fatal.is_empty() {
@@ -116,6 +134,10 @@ impl Reconciler {
     pub fn note(&mut self, changes: &[tenon_loader::Change]) {
         self.noticed.get_or_insert_with(Instant::now);
         let edited = self.wants.note(changes);
+        // A folder that has been locked looks as if its files had been removed.
+        if !self.unlistable.is_empty() || changes.iter().any(|it| matches!(it, tenon_loader::Change::Removed(_))) {
+            self.unlistable = catalog::unlistable(&self.wants.options.folders);
+        }
         for change in changes {
             // A file that is written again is answered again, also if it is wrong in the same way.
             let file = change.path().display().to_string();
@@ -124,7 +146,7 @@ impl Reconciler {
         if edited {
             self.announced.retain(|text| !text.ends_with(edits::NOT_IN_EFFECT));
             self.read_edit();
-            self.edit.take_if(|_| self.wants.read_too_early());
+            self.edit.take_if(|_| self.wants.layer_files.were_being_saved());
         }
     }
 
@@ -132,8 +154,13 @@ impl Reconciler {
     pub fn note_all(&mut self) {
         self.noticed.get_or_insert_with(Instant::now);
         let found = tenon_loader::scan(&self.targets());
-        self.wants.read_all(&found);
+        self.read_all(&found);
         self.read_edit();
+    }
+
+    fn read_all(&mut self, found: &[PathBuf]) {
+        self.wants.read_all(found);
+        self.unlistable = catalog::unlistable(&self.wants.options.folders);
     }
 
     /// Makes the changes that have been noted, and tries again what was refused.
@@ -302,7 +329,7 @@ impl Reconciler {
     }
 }
 
-pub(crate) fn summarise(report: &Report, began: Instant) -> Summary {
+fn summarise(report: &Report, began: Instant) -> Summary {
     let mut summary = Summary { elapsed: began.elapsed(), ..Summary::default() };
     for row in &report.rows {
         match row.verdict {

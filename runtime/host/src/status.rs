@@ -2,7 +2,7 @@
 
 use crate::mapper::{self, Mapper};
 use crate::reconcile::Overview;
-use crate::{EffectStatus, Event, FiberState, FiberStatus, Problem};
+use crate::{EffectStatus, Event, FiberState, FiberStatus, Problem, Stage};
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 use tenon_kernel::Kernel;
@@ -105,7 +105,9 @@ impl Status {
         let still_mapped = unwanted.chain(lingering).collect();
 
         let mut warnings = overview.warnings.clone();
-        if overview.problems.iter().any(|problem| problem.serving.is_some() || problem.file.is_none()) {
+        // A restart hands over no state, so nothing is refused because of it then.
+        let mut lasting = overview.problems.iter().filter(|problem| problem.stage != Stage::State);
+        if lasting.any(|problem| problem.serving.is_some() || problem.file.is_none()) {
             warnings.push(
                 "the files on disk would not survive a restart: what is running is no longer what they hold".into(),
             );

@@ -32,8 +32,10 @@ pub enum ErrorKind {
     HalfWritten,
     /// It is no shared library, or a damaged one.
     Foreign,
-    /// It is a library without a manifest. See [`plugins_needing`](crate::plugins_needing).
+    /// It is a library without a manifest, such as a plugin's [helper](crate::Helper).
     NotPlugin,
+    /// It is a procedural macro, which cargo leaves beside the plugins that it builds.
+    ProcMacro,
     /// Its manifest cannot be read.
     BadManifest,
     /// It is for another CPU or operating system.

@@ -7,6 +7,7 @@ use std::fmt;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use tenon_abi::embedded::Embedded;
 use tenon_abi::manifest::Manifest;
 
@@ -49,7 +50,7 @@ impl fmt::Debug for BuildHash {
 /// A whole shared library in memory, plugin or not.
 pub(crate) struct Image {
     pub bytes: Vec<u8>,
-    pub hash: BuildHash,
+    hash: OnceLock<BuildHash>,
     pub facts: Facts,
 }
 
@@ -60,7 +61,11 @@ impl Image {
 
     pub fn of(path: &Path, bytes: Vec<u8>) -> Result<Self, LoadError> {
         let facts = format::examine(&bytes).map_err(|fault| fault.of(path))?;
-        Ok(Self { hash: BuildHash::of(&bytes), bytes, facts })
+        Ok(Self { hash: OnceLock::new(), bytes, facts })
+    }
+
+    pub fn hash(&self) -> BuildHash {
+        *self.hash.get_or_init(|| BuildHash::of(&self.bytes))
     }
 
     fn embedded(&self) -> Result<Embedded<'_>, Fault> {
@@ -137,7 +142,7 @@ impl LibraryFile {
 
     /// The hash of [`bytes`](Self::bytes).
     pub fn hash(&self) -> BuildHash {
-        self.image.hash
+        self.image.hash()
     }
 
     /// What the plugin says about itself.

@@ -1,7 +1,7 @@
 //! Libraries that a plugin needs and that were shipped beside it.
 
 use crate::error::LoadError;
-use crate::file::{Image, LibraryFile, is_library_name};
+use crate::file::Image;
 use crate::format::Facts;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -37,25 +37,6 @@ impl Helper {
     pub fn bytes(&self) -> Result<&[u8], &LoadError> {
         self.image.as_ref().map(|image| image.bytes.as_slice())
     }
-}
-
-/// The plugins in `library`'s folder, or the one above, that need it, directly or not. Sorted.
-///
-/// A library that is [no plugin](crate::ErrorKind::NotPlugin) is no failure if there are any; they are also the plugins
-/// to try again when it changes. This reads every library in those folders.
-pub fn plugins_needing(library: impl AsRef<Path>) -> Vec<PathBuf> {
-    let library = library.as_ref();
-    let Ok(real) = fs::canonicalize(library) else { return Vec::new() };
-    let is_it = |helper: &Helper| fs::canonicalize(&helper.path).is_ok_and(|path| path == real);
-    let in_folder = |folder: &Path| {
-        let entries = fs::read_dir(Path::new(".").join(folder)).into_iter().flatten().flatten();
-        entries.map(|entry| folder.join(entry.file_name())).filter(|path| is_library_name(path)).collect::<Vec<_>>()
-    };
-    let mut plugins: Vec<_> = library.ancestors().skip(1).take(2).flat_map(in_folder).collect();
-    plugins
-        .retain(|path| path != library && LibraryFile::read(path).is_ok_and(|file| file.helpers().iter().any(is_it)));
-    plugins.sort();
-    plugins
 }
 
 /// The helpers of the library at `path`, each after those that it needs.

@@ -8,7 +8,7 @@ use std::{fmt, fs};
 
 pub(crate) const SIGNATURE_EXTENSION: &str = "minisig";
 /// The longest file that is read as a key or a signature.
-const MAX_TEXT_LEN: u64 = 16 * 1024;
+pub const MAX_SIGNATURE_LEN: u64 = 16 * 1024;
 
 /// Where the signature of `file` is.
 pub fn signature_path(file: &Path) -> PathBuf {
@@ -95,6 +95,7 @@ impl fmt::Display for PublicKey {
 pub struct Signature {
     key_id: KeyId,
     signature: minisign_verify::Signature,
+    text: String,
 }
 
 impl Signature {
@@ -106,9 +107,14 @@ impl Signature {
             _ => SignatureError::Unreadable(path.clone(), error.to_string()),
         })?;
         match (minisign_verify::Signature::decode(&text), text.lines().nth(1).and_then(KeyId::in_line)) {
-            (Ok(signature), Some(key_id)) => Ok(Self { key_id, signature }),
+            (Ok(signature), Some(key_id)) => Ok(Self { key_id, signature, text }),
             _ => Err(SignatureError::Unreadable(path, "it is no minisign signature".into())),
         }
+    }
+
+    /// What its file holds.
+    pub fn text(&self) -> &str {
+        &self.text
     }
 
     /// The key that it claims to be from.
@@ -162,8 +168,8 @@ impl std::error::Error for SignatureError {}
 
 fn read_text(path: &Path) -> io::Result<String> {
     let metadata = fs::metadata(path)?;
-    if !metadata.is_file() || metadata.len() > MAX_TEXT_LEN {
-        return Err(io::Error::other(format!("it is no regular file of at most {MAX_TEXT_LEN} bytes")));
+    if !metadata.is_file() || metadata.len() > MAX_SIGNATURE_LEN {
+        return Err(io::Error::other(format!("it is no regular file of at most {MAX_SIGNATURE_LEN} bytes")));
     }
-    io::read_to_string(open_without_blocking(path)?.take(MAX_TEXT_LEN))
+    io::read_to_string(open_without_blocking(path)?.take(MAX_SIGNATURE_LEN))
 }

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
-use tenon_loader::{ErrorKind, LibraryFile, Lingering, LoadError, Loader, Mapped, Options, Readiness, plugins_needing};
+use tenon_loader::{ErrorKind, LibraryFile, Lingering, LoadError, Loader, Mapped, Options, Readiness};
 
 fn map(loader: &Loader, path: &Path) -> Result<Mapped, LoadError> {
     loader.map(&LibraryFile::read(path)?)
@@ -136,11 +136,8 @@ fn finds_helpers_beside_the_original() {
     let loader = scratch.loader();
     let deep = scratch.library("p/lib/libdeep.so", "int deep(void) { return 40; }", &["-Wl,-soname,libdeep.so"]);
     let flags = ["-Lp/lib", "-ldeep", "-Wl,-rpath,$ORIGIN/lib"];
-    let near = scratch.library("p/libnear.so", "int deep(void); int near(void) { return deep() + 2; }", &flags);
+    scratch.library("p/libnear.so", "int deep(void); int near(void) { return deep() + 2; }", &flags);
     let plugin = scratch.plugin("p/a.so", "int near(void);", "near()", &["-Lp", "-lnear"]);
-    let stray = scratch.library("p/libstray.so", "int stray;", &[]);
-    assert_eq!([plugins_needing(&near), plugins_needing(&deep)], [[plugin.clone()], [plugin.clone()]]);
-    assert!(plugins_needing(stray).is_empty());
 
     let (first, second) = (map(&loader, &plugin).unwrap(), map(&loader, &plugin).unwrap());
     fs::write(&deep, "").unwrap();

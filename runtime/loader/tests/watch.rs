@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
-use tenon_loader::Change::{self, Changed, Removed};
+use tenon_loader::Change::{self, Changed, Emptied, Removed};
 use tenon_loader::{REMOVAL_DELAY, Targets, Watcher};
 
 struct Watched {
@@ -184,7 +184,10 @@ fn watches_named_files_and_changes_its_targets() {
     let config = scratch.path("profile").join("patch.yml");
     let watched = Watched::new(Targets { folders: vec![], files: vec![config.clone()] });
     watched.expect(Changed(move_in(&scratch, "profile/patch.yml", "a: 1")));
-    watched.expect(Changed(scratch.write("profile/patch.yml", "")));
+    scratch.write("profile/patch.yml", "");
+    watched.expect_silence();
+    watched.expect(Changed(scratch.write("profile/patch.yml", "a: 2")));
+    watched.expect(Emptied(scratch.write("profile/patch.yml", "")));
     let library = scratch.write("p/a.so", "x");
     assert_eq!(watched.watcher.watch(Targets { folders: vec![scratch.path("p")], files: vec![] }), [library]);
     fs::remove_file(config).unwrap();

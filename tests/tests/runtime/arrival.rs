@@ -92,6 +92,21 @@ fn by_a_change_to_a_links_target() {
 }
 
 #[test]
+fn while_the_edit_that_first_names_it_is_still_being_applied() {
+    let scratch = Scratch::new();
+    let rows = scratch.path("rows.yml");
+    let rig = scratch.start(|builder| builder.optional_patch_file(&rows));
+    let put = |puppet: Puppet| rig.build(&puppet).drop_into(rig.root(), "a");
+    fs::write(&rows, format!("- insert: [{{name: {:?}}}]", put(provider(1).does([wait("go")])))).unwrap();
+    rig.await_note("a1 at go");
+    // The times of files advance in ticks.
+    std::thread::sleep(std::time::Duration::from_millis(20));
+    put(provider(2));
+    rig.open("go");
+    wait_until("the second build", || rig.ask(Alpha, [Who]).is_ok_and(|who| who == "a2"));
+}
+
+#[test]
 fn a_removal_that_lasts_takes_effect() {
     let (rig, events) = watched([provider(1)]);
     fs::remove_file(rig.file("a")).unwrap();

@@ -71,6 +71,18 @@ fn a_service_that_the_application_provides_later_starts_and_stops_its_consumers(
 }
 
 #[test]
+fn observers_that_panic_or_have_gone_hold_nothing_up_83() {
+    let rig = Scratch::new().start(|builder| builder.on_status_change(|| std::panic::resume_unwind(Box::new(()))));
+    drop(rig.runtime.events());
+    let events = rig.runtime.events();
+    for label in ["a1", "a2"] {
+        rig.write(&puppet(label).provides(Alpha));
+        changed(vec![events.recv_timeout(PATIENCE).unwrap()]);
+        assert_eq!(rig.who(Alpha), label);
+    }
+}
+
+#[test]
 fn a_registry_tells_when_it_has_changed() {
     let rig = Rig::new([puppet("a1").does([add("key")])]);
     let commands = rig.runtime.registry::<api::Command>().unwrap();

@@ -58,6 +58,22 @@ fn a_folder_is_deleted_made_again_moved_and_switched_by_a_link() {
 }
 
 #[test]
+fn a_folder_that_cannot_be_listed_does_not_pass_for_an_empty_one() {
+    let rig = Scratch::with([provider(1)]).start(|builder| builder);
+    let events = rig.runtime.events();
+    // Permissions would not stop root.
+    fs::rename(rig.folder(), rig.path("aside")).and_then(|()| symlink(rig.folder(), rig.folder())).unwrap();
+    assert_eq!(changed(vec![events.recv_timeout(PATIENCE).unwrap()]).removed, ["a"]);
+    mentions(refused(vec![events.recv_timeout(PATIENCE).unwrap()]), &["plugins", "cannot be listed"]);
+    mentions(rig.builder().strict().start().err().unwrap(), &["cannot be listed"]);
+
+    fs::remove_file(rig.folder()).and_then(|()| fs::rename(rig.path("aside"), rig.folder())).unwrap();
+    comes_to_serve(&rig, "a1");
+    rig.settle();
+    assert_eq!(rig.runtime.status().problems, []);
+}
+
+#[test]
 fn two_hosts_follow_one_folder() {
     let rig = Scratch::with([provider(1)]).start(|builder| builder);
     let second = rig.builder().start().unwrap();

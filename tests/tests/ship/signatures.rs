@@ -148,6 +148,21 @@ fn helpers_must_be_signed_too() {
 }
 
 #[test]
+fn a_helper_that_comes_late_brings_its_plugin_up() {
+    let site = Site::new();
+    let helper = site.compile("int late(void) { return 1; }", &[]);
+    let helper_file = site.put("liblatehelper", &helper);
+    let source = acme_source("1.0.0", "helped") + "int late(void); int help(void) { return late(); }";
+    site.put("acme", &site.compile(&source, &["-L.", "-llatehelper"]));
+    fs::remove_file(helper_file).unwrap();
+    let runtime = site.builder().start().unwrap();
+    assert_mentions(&runtime.status().problems[0], &["liblatehelper.so"]);
+    site.put("liblatehelper", &helper);
+    tenon_tests::wait_until("the plugin", || runtime.status().problems.is_empty());
+    assert_eq!(call(&runtime, "acme.which", "{}"), "helped");
+}
+
+#[test]
 fn an_unsigned_file_does_not_outrank_a_signed_one() {
     let site = Site::new();
     let Some(vendor) = Signer::new(&site, "vendor") else { return };

@@ -14,7 +14,7 @@ mod switch;
 pub use remove::recover;
 
 use crate::boot::{Launch, Tree, TreeOptions};
-use crate::control::{self, Request};
+use crate::control::{self, Record, Request};
 use crate::profile::{Profile, ProfileOptions};
 use crate::receipt::Receipt;
 use crate::{home, output};
@@ -154,10 +154,13 @@ impl Change {
         bail!("nothing was changed, because the profile would not boot:\n{}", BootError { problems })
     }
 
+    fn hosts(&self) -> impl Iterator<Item = Record> {
+        control::hosts(&self.profile.home).into_iter().flatten().filter(|host| host.profile == self.profile.name)
+    }
+
     /// Returns once the profile's running hosts have taken the change in, and gives what they then find wrong.
     fn tell_hosts(&self) -> Vec<(u32, Problem)> {
-        let hosts = control::hosts(&self.profile.home).into_iter().flatten();
-        let problems = hosts.filter(|host| host.profile == self.profile.name).filter_map(|host| {
+        let problems = self.hosts().filter_map(|host| {
             let json = host.ask_once(&Request::Rescan).and_then(|_| host.ask_once(&Request::Status)).ok()?;
             let status: Status = serde_json::from_str(&json).ok()?;
             Some(status.problems.into_iter().map(move |problem| (host.pid, problem)))

@@ -74,9 +74,6 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 /// Boots a profile, and runs until its front end asks to exit.
 pub fn front_end(options: &TreeOptions, args: Vec<String>) -> Result<ExitCode> {
     let first = args.first().cloned();
-    if let Some(first) = first.as_ref().filter(|_| options.dump_config) {
-        bail!(Usage(format!("unexpected argument `{first}`: --dump-config runs no front end")));
-    }
     host(options, args, |tree, host| {
         let is_read =
             || host.runtime.status().plugins.iter().any(|row| row.inject.iter().any(|it| it == FRONT_END_SERVICE));
@@ -95,7 +92,11 @@ pub fn front_end(options: &TreeOptions, args: Vec<String>) -> Result<ExitCode> {
 fn host(options: &TreeOptions, args: Vec<String>, booted: impl FnOnce(&Tree, &Host) -> Result<()>) -> Result<ExitCode> {
     let tree = Tree::open(options)?;
     if options.dump_config {
-        return boot::dump(tree.builder(Launch::default()));
+        let adds_rows = |arg: &&String| tree.profile.shipped().options.iter().any(|(word, _)| word == arg);
+        if let Some(arg) = args.iter().find(|arg| !adds_rows(arg)) {
+            bail!(Usage(format!("unexpected argument `{arg}`: --dump-config runs no front end")));
+        }
+        return boot::dump(tree.builder(Launch { args, ..Launch::default() }));
     }
     if tree.profile.shipped().owns_stdio_without.is_some_and(|word| args.iter().all(|arg| arg != word)) {
         // A library may print as soon as it is loaded.

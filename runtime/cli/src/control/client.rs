@@ -1,6 +1,7 @@
 //! A command's side: choosing a host, and asking it.
 
 use super::directory::{self, Record};
+use super::transport::Stream;
 use super::{Envelope, Reply, Request, VERSION, receive, send};
 use crate::commands::dev::progress;
 use crate::home::Home;
@@ -48,12 +49,22 @@ impl HostOptions {
 }
 
 impl Record {
+    fn send(&self, request: &Request) -> Result<BufReader<Stream>> {
+        let mut stream = self.connect().with_context(|| format!("cannot reach the host {}", self.pid))?;
+        send(&mut stream, &Envelope { version: VERSION, request }).context("cannot send the request")?;
+        Ok(BufReader::new(stream))
+    }
+
+    /// Keeps the host from taking in changes to files until the result is dropped.
+    pub fn hold(&self) -> Result<BufReader<Stream>> {
+        let mut replies = self.send(&Request::Hold)?;
+        receive(&mut replies).map(|_| replies)
+    }
+
     /// Gives the result as JSON. A stream's items go to `on_item`, and the result is then `None`.
     pub fn ask(&self, request: &Request, mut on_item: impl FnMut(String) -> Result<()>) -> Result<Option<String>> {
         let pid = self.pid;
-        let mut stream = self.connect().with_context(|| format!("cannot reach the host {pid}"))?;
-        send(&mut stream, &Envelope { version: VERSION, request }).context("cannot send the request")?;
-        let mut replies = BufReader::new(stream);
+        let mut replies = self.send(request)?;
         loop {
             let line = receive(&mut replies).with_context(|| format!("the host {pid} did not answer"))?;
             match serde_json::from_slice(&line).with_context(|| format!("cannot read the answer of the host {pid}"))? {

@@ -4,15 +4,18 @@ use super::transport::Stream;
 use super::{Endpoint, Envelope, Reply, Request, VERSION, directory, receive, send};
 use crate::builds::Builds;
 use anyhow::{Context, Result, bail, ensure};
+use futures_lite::future;
 use serde::de::IgnoredAny;
 use std::io::{self, BufReader};
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Duration;
 use tenon_runtime::Runtime;
 
 /// Accepting fails at once for as long as there are no descriptors left.
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(100);
+/// A client that has been suspended must not keep the host from following its files.
+const LONGEST_HOLD: Duration = Duration::from_secs(10);
 
 /// Answers requests for the rest of the process's life.
 pub fn serve(mut endpoint: Endpoint, runtime: Arc<Runtime>, builds: Builds) -> Result<Endpoint> {
@@ -35,17 +38,8 @@ pub fn serve(mut endpoint: Endpoint, runtime: Arc<Runtime>, builds: Builds) -> R
 }
 
 fn converse(mut stream: Stream, runtime: &Runtime, builds: &Builds) {
-    let outcome = read_request(&mut stream).and_then(|request| {
-        let hung_up = hang_up(stream.duplicate()?)?;
-        let mut unsent = Ok(());
-        let on_item = |item| {
-            unsent = send(&mut stream, &Reply::Item(item));
-            unsent.is_ok()
-        };
-        let result = tenon_sdk::block_on(futures_lite::future::or(answer(request, runtime, builds, on_item), hung_up))?;
-        unsent.and_then(|()| send(&mut stream, &Reply::Done(result)))
-    });
-    if let Err(error) = outcome {
+    let outcome = read_request(&mut stream).and_then(|request| answer(request, &mut stream, runtime, builds));
+    if let Err(error) = outcome.and_then(|result| send(&mut stream, &Reply::Done(result))) {
         drop(send(&mut stream, &Reply::Failed(format!("{error:#}"))));
     }
 }
@@ -58,30 +52,43 @@ fn read_request(stream: &mut Stream) -> Result<Request> {
     Ok(envelope.request)
 }
 
-/// Fails when the client has gone.
-fn hang_up(mut stream: Stream) -> io::Result<impl Future<Output = Result<Option<String>>>> {
-    let (connected, gone) = tokio::sync::oneshot::channel::<()>();
-    let listen = move || (io::copy(&mut stream, &mut io::sink()), drop(connected));
-    thread::Builder::new().name("tenon-hang-up".into()).spawn(listen)?;
-    Ok(async {
-        let _ = gone.await;
-        bail!("the client hung up")
-    })
-}
-
-/// Gives the result as JSON, or passes a stream's items to `on_item` for as long as that returns `true`.
-async fn answer(
-    request: Request,
-    runtime: &Runtime,
-    builds: &Builds,
-    on_item: impl FnMut(String) -> bool,
-) -> Result<Option<String>> {
-    match request {
-        Request::Call { service, method, args } => runtime.call_json(&service, &method, &args, on_item).await,
+/// Gives the result as JSON, or sends a stream's items.
+fn answer(request: Request, stream: &mut Stream, runtime: &Runtime, builds: &Builds) -> Result<Option<String>> {
+    Ok(Some(match request {
+        Request::Call { service, method, args } => return call(&service, &method, &args, stream, runtime),
+        Request::Status => serde_json::to_string(&runtime.status())?,
         Request::Rescan => {
             builds.catch_up();
-            Ok(Some(serde_json::to_string(&runtime.rescan())?))
+            serde_json::to_string(&runtime.rescan())?
         }
-        Request::Status => Ok(Some(serde_json::to_string(&runtime.status())?)),
-    }
+        Request::Hold => {
+            let ((connected, gone), mut client) = (mpsc::channel::<()>(), stream.duplicate()?);
+            drop_on_hang_up(stream, connected)?;
+            serde_json::to_string(&runtime.rescan_after(move || {
+                let _ = send(&mut client, &Reply::Item("null".into())).map(|()| gone.recv_timeout(LONGEST_HOLD));
+            }))?
+        }
+    }))
+}
+
+fn call(service: &str, method: &str, args: &str, stream: &mut Stream, runtime: &Runtime) -> Result<Option<String>> {
+    let (connected, gone) = tokio::sync::oneshot::channel::<()>();
+    drop_on_hang_up(stream, connected)?;
+    let hung_up = async {
+        let _ = gone.await;
+        bail!("the client hung up")
+    };
+    let mut sent = Ok(());
+    let on_item = |item| {
+        sent = send(stream, &Reply::Item(item));
+        sent.is_ok()
+    };
+    let result = tenon_sdk::block_on(future::or(runtime.call_json(service, method, args, on_item), hung_up))?;
+    sent.map(|()| result)
+}
+
+fn drop_on_hang_up(stream: &Stream, token: impl Send + 'static) -> io::Result<()> {
+    let mut stream = stream.duplicate()?;
+    let listen = move || (io::copy(&mut stream, &mut io::sink()), drop(token));
+    thread::Builder::new().name("tenon-hang-up".into()).spawn(listen).map(drop)
 }

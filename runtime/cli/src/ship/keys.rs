@@ -1,6 +1,6 @@
 //! `tenon keygen` and `tenon sign`, in the minisign format.
 
-use super::write_whole;
+use crate::files;
 use crate::home::{self, Home};
 use crate::output::{self, Usage};
 use anyhow::{Context, Result, bail, ensure};
@@ -62,8 +62,8 @@ pub fn keygen(args: &KeygenArgs) -> Result<()> {
         false => KeyPair::generate_encrypted_keypair(KeyAlgorithm::Ed25519, Some(new_password()?))?,
     };
     secret.parent().map(home::create_private).transpose()?;
-    write_whole(&secret, &sk.to_box(Some("tenon secret key"))?.to_bytes(), 0o600, false)?;
-    write_whole(&public, &pk.to_box()?.to_bytes(), 0o644, false)?;
+    files::create(&secret, &sk.to_box(Some("tenon secret key"))?.to_bytes(), 0o600, false)?;
+    files::create(&public, &pk.to_box()?.to_bytes(), 0o644, false)?;
     output::note(format_args!("The secret key is {}. Keep it private, and back it up.", secret.display()));
     output::note(format_args!("The public key is {}. Your users give it to `tenon trust add`:", public.display()));
     output::print(pk.to_base64())
@@ -81,7 +81,7 @@ pub fn sign(args: &SignArgs) -> Result<()> {
     let signatures =
         args.files.iter().map(|file| sign(file).with_context(|| format!("cannot sign {}", file.display())));
     for (signature, file) in signatures.collect::<Result<Vec<_>>>()?.iter().zip(&args.files) {
-        write_whole(&signature_path(file), &signature.to_bytes(), 0o644, true)?;
+        files::create(&signature_path(file), &signature.to_bytes(), 0o644, true)?;
         output::print(signature_path(file).display())?;
     }
     Ok(())

@@ -2,7 +2,7 @@
 
 mod build;
 
-use super::write_whole;
+use crate::files;
 use crate::home::PATCH_FILE;
 use crate::output;
 use anyhow::{Context, Result, bail, ensure};
@@ -50,7 +50,7 @@ pub fn run(args: &Args) -> Result<()> {
     let packed = folder.join(file_name(&file));
     fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
     let is_news = fs::read(&packed).map_or(true, |old| old != file.bytes());
-    write_whole(&packed, file.bytes(), 0o644, true)?;
+    files::create(&packed, file.bytes(), 0o644, true)?;
     if is_news && signature_path(&packed).exists() {
         output::note(format_args!("{} is for the previous file; sign again", signature_path(&packed).display()));
     }

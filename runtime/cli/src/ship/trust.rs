@@ -1,6 +1,6 @@
 //! `tenon trust`: each trusted key is one file, `NAME.pub`, in a folder of the home.
 
-use super::write_whole;
+use crate::files;
 use crate::home::{self, Home};
 use crate::output::{self, Usage};
 use anyhow::{Context, Error, Result, bail, ensure};
@@ -66,7 +66,7 @@ fn add(home: &Home, given: &str, name: Option<String>) -> Result<()> {
     }
     home::create_private(&folder(home))?;
     let text = format!("untrusted comment: minisign public key {}\n{}\n", key.id(), key.base64());
-    write_whole(&folder(home).join(format!("{}.pub", key.name)), text.as_bytes(), 0o644, false)?;
+    files::create(&folder(home).join(format!("{}.pub", key.name)), text.as_bytes(), 0o644, false)?;
     if known.is_empty() {
         output::note("From now on only signed libraries are loaded. What is running goes on until its host restarts.");
     }

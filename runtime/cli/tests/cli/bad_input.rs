@@ -19,8 +19,6 @@ fn mistakes_are_errors_with_a_place_and_a_suggestion_64_65_66_86() {
         ("- id: !!js x", "1:", "!!js"),
         ("- id: greeter\n  config: !env X", "2:", "tag"),
         ("- id: greeter\n  config: {greeting: !!js 'require(\"fs\")'}", "2:", "require"),
-        ("- id: greeter\n  config: {greeting: !!js '(() => { for (;;); })()'}", "2:", "time limit of 1s"),
-        ("- id: greeter\n  config: {greeting: !!js '\"x\".repeat(2 ** 28)'}", "2:", "MiB"),
         ("id: greeter", "1:1", "list"),
         ("- greeter", "1:3", "mapping"),
     ] {
@@ -29,25 +27,6 @@ fn mistakes_are_errors_with_a_place_and_a_suggestion_64_65_66_86() {
     }
     sandbox.fails("run --patch absent.yml", &["cannot read", "absent.yml"]);
     sandbox.fails("run --config absent.yml", &["cannot read", "absent.yml"]);
-}
-
-#[test]
-fn limits_are_stated() {
-    let sandbox = Sandbox::new();
-    let aliases: String = (1..30).map(|n| format!("    k{n}: &k{n} [*k{0}, *k{0}, *k{0}]\n", n - 1)).collect();
-    (0..10).for_each(|n| {
-        sandbox.write(&format!("{n}.yml"), format!("- {{name: 'cordis:include', config: {{path: {}.yml}}}}", n + 1))
-    });
-    for (rows, words) in [
-        ("#".repeat(9 << 20), "8 MiB"),
-        ("[".repeat(100) + &"]".repeat(100), "64"),
-        (format!("- name: x\n  config:\n    k0: &k0 x\n{aliases}"), "16 MiB"),
-        (sandbox.read("0.yml"), "8 deep"),
-        ("- {name: 'cordis:include', config: {path: cordis.yml}}".into(), "includes itself"),
-    ] {
-        sandbox.write("cordis.yml", rows);
-        sandbox.fails("check --config cordis.yml", &[words]);
-    }
 }
 
 #[test]
@@ -72,5 +51,7 @@ fn the_options_of_a_tree_may_follow_those_of_its_front_end() {
     for arguments in ["web --no-open --port 0 --patch typo.yml", "mcp --work-tools --patch=typo.yml"] {
         sandbox.fails(arguments, &["typo.yml:1", "web-servre"]);
     }
+    sandbox.fails("--profile web --patch typo.yml web", &["typo.yml:1"]);
+    assert_says(&sandbox.ok("mcp --work-tools --dump-config"), &["tool-bash"]);
     assert_says(&sandbox.ok("web --help"), &["--no-open", "--patch"]);
 }

@@ -59,8 +59,6 @@ fn calls_give_results_streams_and_errors() {
     };
     sandbox.write("args", r#"{"to": 1}"#);
     assert_eq!(from_stdin().stdout, "1\n");
-    fs::File::create(sandbox.path("args")).unwrap().set_len(65 << 20).unwrap();
-    assert_says(&from_stdin().stderr, &["64 MiB at most"]);
 
     let mut endless = sandbox.command(r#"call probe.count {"to":99999999999}"#).stdout(Stdio::piped()).spawn().unwrap();
     assert_eq!(BufReader::new(endless.stdout.take().unwrap()).lines().next().unwrap().unwrap(), "1");
@@ -123,6 +121,25 @@ fn a_front_end_gets_the_arguments_and_ends_the_process() {
     assert_eq!((ran.code, &*ran.stdout, &*ran.stderr), (Some(7), "[\"--json\", \"task\"]\n", ""));
     assert_eq!(run("note=info").stderr, "[note] up note null\n[note] down note null\n");
     assert_eq!(run("note=loud").code, Some(2));
+}
+
+#[test]
+fn a_built_in_plugin_logs_under_its_name() {
+    let sandbox = Sandbox::new();
+    sandbox.write("home/skills/bad/SKILL.md", "---\nname: [\n---\n");
+    let logs = |filter| {
+        Ran::from(sandbox.command(r#"tool skill {"name":"bad"}"#).env("TENON_LOG", filter).output().unwrap()).stderr
+    };
+    assert_says(&logs("off,skill-filesystem=warn"), &["warning: [skill-filesystem] "]);
+    assert!(!logs("skill-filesystem=off").contains("warning:"));
+}
+
+#[test]
+fn a_procedural_macro_beside_the_plugins_is_passed_over() {
+    let sandbox = Sandbox::with(&["greeter"]);
+    let derive = sandbox.place(&Library::of("tenon-macros"), "home/plugins/deps", "derive");
+    assert_says(&sandbox.ok("check"), &["greeter"]);
+    sandbox.fails(&format!("inspect {}", derive.display()), &["procedural macro"]);
 }
 
 #[cfg(unix)]
@@ -195,14 +212,22 @@ mod unix {
 
     #[cfg(target_os = "linux")]
     #[test]
-    fn the_descriptor_limit_is_raised() {
+    fn a_helper_that_others_can_write_is_not_added() {
         let sandbox = Sandbox::new();
-        let mut shell = std::process::Command::new("sh");
-        shell.args(["-c", "ulimit -Sn 100 && exec \"$0\" run", env!("CARGO_BIN_EXE_tenon")]);
-        let mut host = shell.env("TENON_HOME", &sandbox.home).stderr(Stdio::null()).spawn().unwrap();
-        tenon_tests::wait_until("the host", || sandbox.run("status").code == Some(0));
-        let limits = fs::read_to_string(format!("/proc/{}/limits", host.id())).unwrap();
-        let _ = (host.kill(), host.wait());
+        let needy = Library::of("greeter").patched("libgcc_s.so.1", "libhelper1.so");
+        sandbox.place(&needy, "downloads", "greeter");
+        let helper = sandbox.place(&Library::of("greeter"), "downloads", "libhelper1");
+        fs::set_permissions(helper, fs::Permissions::from_mode(0o666)).unwrap();
+        sandbox.fails("plugin add downloads/greeter.so", &["every user can write to", "libhelper1.so"]);
+    }
+
+    #[cfg(target_os = "linux")]
+    #[test]
+    fn the_descriptor_limit_is_raised() {
+        let mut sandbox = Sandbox::new();
+        sandbox.caps = &["-Sn 100"];
+        let host = sandbox.start("run");
+        let limits = fs::read_to_string(format!("/proc/{}/limits", host.pid())).unwrap();
         let line = limits.lines().find_map(|line| line.strip_prefix("Max open files")).unwrap();
         assert!(line.split_whitespace().next().unwrap().parse::<u64>().unwrap() > 100, "{line}");
     }

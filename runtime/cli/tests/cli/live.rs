@@ -102,12 +102,27 @@ fn no_save_passes_through_an_empty_layer_and_the_last_wins_82() {
     slow.write_all(patch(1).as_bytes()).unwrap();
     drop(slow);
     host.becomes("note=1");
+    // Truncated and closed, while another layer is saved.
+    drop(fs::File::create(&path).unwrap());
+    sandbox.write(PROFILE_PATCH, "[]");
+    std::thread::sleep(std::time::Duration::from_millis(300));
     for n in 2..=300 {
         fs::write(&path, patch(n)).unwrap();
         std::thread::sleep(std::time::Duration::from_micros(n % 10 * 100));
     }
     host.becomes("note=300");
     assert!(!host.log().contains("up note null"), "{}", host.log());
+    fs::write(&path, "").unwrap();
+    host.becomes("note=null");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_file_cannot_be_a_second_layer_under_another_name_81() {
+    let sandbox = Sandbox::with(&["fixture-note"]);
+    sandbox.write(PROFILE_PATCH, "- insert: [{name: note}]");
+    std::os::unix::fs::symlink(sandbox.path(PROFILE_PATCH), sandbox.path("alias.yml")).unwrap();
+    sandbox.fails("run --patch alias.yml", &["alias.yml is a layer already, as", "cordis.patch.yml"]);
 }
 
 #[test]
@@ -200,5 +215,6 @@ fn patches(random: &mut fastrand::Rng) -> String {
         let (id, setting) = (random.choice(["a", "b", "c", "r"]).unwrap(), setting(random));
         format!("- {{id: {id}, optional: true, {}}}\n", setting.replace("optional: true", "merge: {text: merged}"))
     };
-    (0..count).map(patch).collect()
+    // An empty file would take seconds to count.
+    String::from_iter((0..count).map(patch)) + "# End."
 }

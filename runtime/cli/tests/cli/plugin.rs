@@ -42,6 +42,7 @@ fn a_library_is_added_switched_updated_and_removed_live() {
     let starts = host.starts("note");
     sandbox.ok("plugin remove note");
     host.becomes("greeter");
+    assert!(!host.log().contains("warning:") && !host.log().contains("error:"), "{}", host.log());
     assert_eq!([sandbox.read(PROFILE_PATCH), sandbox.read(HOME_PATCH)], ["# Mine.\n", "# Shared.\n"]);
     assert_eq!((host.starts("note"), sandbox.start("run").tree().as_str()), (starts, "greeter"));
 }
@@ -89,14 +90,14 @@ fn a_url_is_downloaded() {
                 "/latest.so" => ("302 Found\r\nLocation: /greeter.so", 0, &[][..]),
                 "/greeter.so" => ("200 OK", greeter.bytes().len(), greeter.bytes()),
                 "/cut.so" => ("200 OK", greeter.bytes().len(), &greeter.bytes()[..9000]),
-                "/huge.so" => ("200 OK", 1 << 40, &[][..]),
+                "/latest.so.minisig" | "/huge.so" => ("200 OK", 1 << 40, &[][..]),
                 _ => ("404 Not Found", 0, &[][..]),
             };
             let _ = write!(stream, "HTTP/1.1 {status}\r\nContent-Length: {length}\r\nConnection: close\r\n\r\n");
             let _ = stream.write_all(body);
         }
     });
-    for (file, words) in [("absent", "404"), ("cut", "cannot download"), ("huge", "at most")] {
+    for (file, words) in [("absent", "404"), ("cut", "cannot download"), ("huge", "2 GiB at most")] {
         sandbox.fails(&format!("plugin add {url}/{file}.so"), &[words]);
     }
     sandbox.ok(&format!("plugin --profile new add {url}/latest.so?token=secret"));

@@ -19,13 +19,15 @@ pub struct Sandbox {
     root: tempfile::TempDir,
     pub home: PathBuf,
     pub environment: Vec<(&'static str, std::ffi::OsString)>,
+    /// Options of the shell's `ulimit`, for every command.
+    pub caps: &'static [&'static str],
 }
 
 impl Sandbox {
     pub fn new() -> Self {
         let root = tempfile::tempdir().unwrap();
         let environment = vec![("DEEPSEEK_BASE_URL", "http://127.0.0.1:9".into())];
-        Self { home: root.path().join("home"), root, environment }
+        Self { home: root.path().join("home"), root, environment, caps: &[] }
     }
 
     /// With the libraries of these packages in the home's `plugins`.
@@ -58,7 +60,12 @@ impl Sandbox {
 
     /// `tenon` with arguments that are split at spaces. `TENON_BIN` names another build of it.
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(std::env::var_os("TENON_BIN").unwrap_or(env!("CARGO_BIN_EXE_tenon").into()));
+        let tenon = std::env::var_os("TENON_BIN").unwrap_or(env!("CARGO_BIN_EXE_tenon").into());
+        let mut command = Command::new(if self.caps.is_empty() { tenon.as_os_str() } else { "sh".as_ref() });
+        if !self.caps.is_empty() {
+            let caps = String::from_iter(self.caps.iter().map(|cap| format!("ulimit {cap} && ")));
+            command.args(["-c", &(caps + r#"exec "$0" "$@""#)]).arg(tenon);
+        }
         command.args(arguments.split_whitespace()).current_dir(self.root.path()).stdin(Stdio::null());
         command.env("TENON_HOME", &self.home).env_remove("TENON_LOG").env_remove("DEEPSEEK_API_KEY");
         command.envs(self.environment.iter().cloned());

@@ -1,4 +1,4 @@
-//! The `tenon` binary under kills, failing disks and damaged requests, and with what earlier versions stored.
+//! The `tenon` binary under kills, failing disks, damaged and excessive input, and with what earlier versions stored.
 #![cfg(target_os = "linux")]
 
 #[allow(dead_code)]
@@ -7,5 +7,6 @@ mod support;
 
 mod disks;
 mod kills;
+mod limits;
 mod requests;
 mod stored;

@@ -8,7 +8,7 @@ use tenon_tests::{mutated, seeds};
 
 #[test]
 fn each_is_answered_and_the_host_goes_on() {
-    let sandbox = Sandbox::with(&["greeter"]);
+    let sandbox = crate::limits::capped(&["greeter"]);
     let host = sandbox.start("run");
     let mut files = std::fs::read_dir(sandbox.home.join("run")).unwrap().map(|entry| entry.unwrap().path());
     let socket = files.find(|file| file.extension().is_some_and(|end| end == "sock")).unwrap();

@@ -26,7 +26,9 @@ impl Windows {
         let mut windows = Self { desk, host: None };
         // The host starts Wine's services, which would hold on to the pipes of a command that is waited for.
         let log = File::create(windows.desk.path("log")).unwrap();
-        windows.host = Some(windows.tenon("run").stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap());
+        windows.host = Some(
+            windows.tenon("run --trust-folder home").stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap(),
+        );
         wait_until("the host", || fs::read_dir(windows.desk.path("home/run")).is_ok_and(|mut it| it.next().is_some()));
         windows
     }
@@ -87,6 +89,8 @@ fn a_dll_loads_is_overwritten_swaps_rolls_back_and_unloads() {
     drop(vendor);
 
     let windows = Windows::with_tenon(desk);
+    // Wine shows the system's temporary folder as one in which everyone may replace what others have made.
+    windows.tenon("check --patch random.c").fails_with("an access control list lets others write to");
     let build_of = |status: &Value| {
         let mut plugins = status["plugins"].as_array().unwrap().iter();
         plugins.find(|plugin| plugin["id"] == "vendor").map(|plugin| plugin["build"].clone())

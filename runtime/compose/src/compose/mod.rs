@@ -36,11 +36,11 @@ pub struct Inputs<'a> {
     pub patches: &'a [Layer],
     /// The name of the plugin at a path that a row gives, if it can be learnt. Asked at most once for each path.
     pub plugin_at: Option<&'a PluginAt<'a>>,
-    /// Ids that patches may miss, with a warning. When a library is removed under a running host, give the ids
-    /// that went with it, so that a leftover patch cannot undo the removal.
+    /// Ids that patches may miss, with a warning. Under a running host, give the last tree's [`missed`](Tree::missed).
     pub lenient_ids: Option<&'a BTreeSet<String>>,
-    /// Whether another profile has a row with this id. If given, a home patch that no profile can match is an error;
-    /// if not, one that nearly matches is a warning. Asked only about home patches that match nothing here.
+    /// Any id may be missed so, except by a library's patch. Then a leftover patch cannot undo a library's removal.
+    pub forgiving: bool,
+    /// Whether another profile has a row with this id. Asked only about home patches that match nothing here.
     pub in_other_profile: Option<&'a dyn Fn(&str) -> bool>,
 }
 
@@ -128,7 +128,6 @@ struct Composer<'a> {
     plugins_by_path: HashMap<PathBuf, Option<String>>,
     /// The last number given to tell apart rows that derive the same id.
     ordinals: HashMap<String, usize>,
-    typo_searches: usize,
 }
 
 impl<'a> Composer<'a> {
@@ -137,14 +136,13 @@ impl<'a> Composer<'a> {
         let unmounted = |library| Mount { library, claim: Claim::Dropped, entries: BTreeSet::new() };
         Self {
             inputs,
-            tree: Tree { entries: vec![root], files: BTreeSet::new(), warnings: Vec::new() },
+            tree: Tree { entries: vec![root], files: BTreeSet::new(), missed: BTreeSet::new(), warnings: Vec::new() },
             slots: vec![Slot { name: Name::GROUP, depth: 0, prefix: "".into(), library: None, patched_at: None }],
             by_id: HashMap::new(),
             mounts: libraries.iter().map(|library| (library.plugin.as_str(), unmounted(*library))).collect(),
             end_of_bundles: None,
             plugins_by_path: libraries.iter().map(|each| (each.path.clone(), Some(each.plugin.clone()))).collect(),
             ordinals: HashMap::new(),
-            typo_searches: 0,
         }
     }
 

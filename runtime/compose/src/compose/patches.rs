@@ -3,16 +3,12 @@
 use super::{Claim, Composer, Scope};
 use crate::diagnostic::suggesting;
 use crate::error::{Error, ErrorKind, Result};
-use crate::layer::Session;
 use crate::name::Name;
 use crate::node::{Node, Value};
 use crate::syntax::{Patch, Syntax, check_group_flag};
 use crate::tree::ROOT;
 use crate::{Diagnostic, LayerKind, Position, Source};
 use tenon_suggest::nearest;
-
-/// Each search for a near miss reads every id, so only this many home patches get one.
-const MOST_TYPO_SEARCHES: usize = 32;
 
 impl Composer<'_> {
     pub(super) fn apply_patch(&mut self, patch: &Patch, scope: Scope<'_>) -> Result<()> {
@@ -76,7 +72,7 @@ impl Composer<'_> {
         let contents = match kept.get() {
             Some(contents) => contents,
             None => {
-                let contents = Syntax(&mut Session::new(&scope.layer.reader)).contents(name, config)?;
+                let contents = scope.layer.read_more(|session| Syntax(session).contents(name, config))?;
                 kept.get_or_init(|| Box::new(contents))
             }
         };
@@ -92,19 +88,12 @@ impl Composer<'_> {
         if is_shared && self.inputs.in_other_profile.is_some_and(|elsewhere| elsewhere(&id)) {
             return Ok(());
         }
-        if is_shared && self.inputs.in_other_profile.is_none() {
-            self.typo_searches += 1;
-            if let Some(meant) = (self.typo_searches <= MOST_TYPO_SEARCHES).then(|| self.meant(&id, scope)).flatten() {
-                let label = suggesting("skipped in this profile", Some(meant));
-                self.tree.warnings.push(Diagnostic::warning(headline).at(id_at, label));
-            }
-            return Ok(());
-        }
-        if self.inputs.lenient_ids.is_some_and(|ids| ids.contains(&id)) {
-            let warning = Diagnostic::warning(headline).at(id_at, "skipped for now");
-            self.tree
-                .warnings
-                .push(warning.note("the next start will fail unless this patch is removed or `optional`"));
+        if (self.inputs.forgiving && scope.owner.is_none())
+            || self.inputs.lenient_ids.is_some_and(|ids| ids.contains(&id))
+        {
+            let remedy = "the next start will fail unless this patch is removed or `optional`";
+            self.tree.warnings.push(Diagnostic::warning(headline).at(id_at, "skipped for now").note(remedy));
+            self.tree.missed.insert(id);
             return Ok(());
         }
         let error = Error::at(id_at, headline, suggesting("unknown id", self.meant(&id, scope)));

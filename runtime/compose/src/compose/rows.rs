@@ -128,6 +128,10 @@ impl<'a> Composer<'a> {
         mount: Option<(&'a Library, Claim)>,
         id_at: Option<&Position>,
     ) -> Result<usize> {
+        if entry.id.len() > limits::ID_BYTES {
+            let limit = format!("the limit is {} bytes, with the ids of its includes", limits::ID_BYTES);
+            return Err(Error::at(id_at, "a row's id is too long", limit));
+        }
         let index = self.tree.entries.len();
         if let Some(first) = self.by_id.insert(entry.id.clone(), index) {
             return Err(duplicate(&self.tree.entries[first], &entry, id_at));

@@ -85,7 +85,6 @@ mod engine {
         let rows = |text| Fixture::new(text).compose().unwrap().rows(&environment()).unwrap();
         let config =
             &rows("- {name: a, config: [!!js ctx.web.port ?? 3080, !!js ctx.web.port + ctx.web.step]}")[0].config;
-        assert!(config.has_expressions());
         assert_eq!(config.evaluate(&environment(), None).unwrap_err().kind, ErrorKind::NeedsService("web".into()));
 
         let lasting = environment();

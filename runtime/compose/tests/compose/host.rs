@@ -55,6 +55,7 @@ fn a_leftover_patch_cannot_undo_a_removal() {
     assert_eq!(fixture.compose().unwrap_err().kind, ErrorKind::UnknownId("a".into()));
     let tree = fixture.compose_with(Inputs { lenient_ids: Some(&before), ..Inputs::default() }).unwrap();
     assert_eq!((tree.ids().count(), tree.warnings.len()), (0, 1));
+    assert_eq!(fixture.compose_with(Inputs { forgiving: true, ..Inputs::default() }).unwrap().missed, before);
 }
 
 #[test]

@@ -99,11 +99,8 @@ fn patches_apply_in_order() {
             r#"a {"deep":{"w":[4],"z":3},"x":1}; g group; b"#,
         ),
         ("- {id: w, name: web}\n=== user.yml\n- {id: w, name: '@deepseek-ai/dsh-web', disabled: true}", "w <web> off"),
-        ("- name: shell\n=== home.yml\n- {id: web, disabled: true}", "shell"),
-        (
-            "- name: shell\n=== home.yml\n- {id: shel, disabled: true}",
-            "shell\nwarning: … home.yml:1:8 … did you mean `shell`?",
-        ),
+        ("- name: shell\n=== home.yml\n- {id: shel, disabled: true}", "error: … home.yml:1:8 … did you mean `shell`?"),
+        ("- name: a\r- name: b\r- nam: c", "cordis.yml:3:3 … 3 │ - nam: c"),
     ]);
 }
 

@@ -29,9 +29,9 @@ impl Trust {
     }
 
     /// A library that may be run. Run these very bytes, and not the file again.
-    pub fn read(&self, path: &Path) -> Result<LibraryFile, (Option<ErrorKind>, Failure)> {
-        let file = self.read_unverified(path)?;
-        self.verify(&file).map_err(|failure| (None, failure))?;
+    pub fn read(&self, path: &Path) -> Result<LibraryFile, Failure> {
+        let file = self.read_unverified(path).map_err(|(_, failure)| failure)?;
+        self.verify(&file)?;
         Ok(file)
     }
 

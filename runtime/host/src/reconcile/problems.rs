@@ -3,6 +3,7 @@
 use super::{Reconciler, Refusal};
 use crate::wanted::Code;
 use crate::{Failure, FiberState, Problem, Stage};
+use std::collections::BTreeSet;
 use tenon_compose::Diagnostic;
 use tenon_kernel::Verdict;
 
@@ -19,7 +20,7 @@ impl Reconciler {
         });
         let edit = self.rejections().flat_map(|rejection| &rejection.problems);
         let configuration = self.composition.misfits.iter().chain(&self.misfit).chain(edit).cloned();
-        strays.chain(self.row_problems()).chain(configuration).collect()
+        self.unlistable.iter().cloned().chain(strays).chain(self.row_problems()).chain(configuration).collect()
     }
 
     pub(super) fn row_problems(&self) -> Vec<Problem> {
@@ -95,10 +96,11 @@ impl Reconciler {
             let is_optional = |problem: &Problem| {
                 problem.plugin.as_ref().and_then(|id| self.running.get(id)).is_some_and(|row| row.wanted.row.optional)
             };
+            let known = BTreeSet::from_iter(fatal.iter().map(|problem| &problem.text));
             let others: Vec<Problem> = self
                 .problems()
                 .into_iter()
-                .filter(|problem| !fatal.contains(problem) && !is_optional(problem))
+                .filter(|problem| !known.contains(&problem.text) && !is_optional(problem))
                 .collect();
             fatal.splice(0..0, others);
         }

@@ -2,6 +2,7 @@
 
 use crate::catalog::{Build, Trust, parallel};
 use crate::mapper::{self, Mapper};
+use crate::mount::{Mount, Mounted};
 use crate::wanted::{Code, Wanted, Wants};
 use serde_json::Value;
 use std::collections::HashMap;
@@ -37,7 +38,18 @@ impl RowMaker {
         }
     }
 
-    pub fn linked(&mut self, plugin: tenon_sdk::Plugin) -> Result<Arc<ForeignPlugin>, Failure> {
+    /// A row that the application mounts from code.
+    pub fn mounted(&mut self, Mount { id, code, config, realms, inject, optional }: Mount) -> Result<Row, Failure> {
+        let config = Config::Json(config.map_err(|error| Failure::new(Stage::Config, error.to_string()))?.into());
+        let plugin: Arc<dyn Plugin> = match code {
+            Mounted::Linked(plugin) => self.linked(plugin)?,
+            Mounted::Library(library) => library.plugin,
+            Mounted::Process(path) => self.mapper.isolate(Arc::new(self.trust.read(&path)?))?,
+        };
+        Ok(Row { id: id.into(), plugin, config, realms: Arc::new(realms), inject, optional })
+    }
+
+    fn linked(&mut self, plugin: tenon_sdk::Plugin) -> Result<Arc<ForeignPlugin>, Failure> {
         let address = plugin.manifest().as_ptr() as usize;
         if let Some(known) = self.linked.get(&address) {
             return Ok(known.clone());

@@ -99,6 +99,10 @@ impl Facts {
         let (start, length) =
             file.section_by_name(embedded).and_then(|section| section.file_range()).unwrap_or_default();
         let manifest = file.section_by_name(manifest).map(|section| section.data()).transpose()?;
+        if manifest.is_none() && is_proc_macro(file) {
+            let cause = "it is a procedural macro for the Rust compiler, and no plugin";
+            return Err(Fault::new(ErrorKind::ProcMacro, cause, "name a library that was built as a `cdylib`"));
+        }
         if manifest.is_some_and(is_zeros) {
             return Err(half_written("its manifest"));
         }
@@ -114,6 +118,11 @@ impl Facts {
             pin: None,
         })
     }
+}
+
+fn is_proc_macro<'a>(file: &impl Object<'a>) -> bool {
+    let mut exports = file.exports().into_iter().flatten().flatten();
+    exports.any(|export| export.name().into_name().is_some_and(|name| text(name).contains("rustc_proc_macro_decls")))
 }
 
 pub(crate) fn examine(bytes: &[u8]) -> Result<Facts, Fault> {

@@ -153,19 +153,14 @@ fn remove_abandoned(parent: &Path) {
 }
 
 #[cfg(unix)]
-#[allow(unsafe_code)]
 mod lock {
     use super::*;
-    use std::os::fd::AsRawFd;
     use std::os::unix::fs::MetadataExt;
 
     pub fn take(folder: &Path) -> io::Result<File> {
         let file = File::open(folder)?;
-        // SAFETY: the descriptor is open.
-        match unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_EX | libc::LOCK_NB) } {
-            0 => Ok(file),
-            _ => Err(io::Error::last_os_error()),
-        }
+        file.try_lock()?;
+        Ok(file)
     }
 
     pub fn is_on(lock: &File, folder: &Path) -> bool {

@@ -59,7 +59,7 @@ fn checked<'a>(helper: &'a Helper, vouched: &[PathBuf]) -> Result<&'a Image, Fau
 fn share(helper: &Helper, image: &Image, copies: &Copies) -> Result<Arc<SharedCopy>, Fault> {
     let mut in_use = IN_USE.lock();
     match in_use.iter().find(|shared| shared.name == helper.name) {
-        Some(shared) if shared.hash == image.hash => Ok(shared.clone()),
+        Some(shared) if shared.hash == image.hash() => Ok(shared.clone()),
         Some(shared) => {
             let cause =
                 format!("build {} of `{}` is mapped and would be used instead", shared.hash.short(), shared.name);
@@ -68,7 +68,7 @@ fn share(helper: &Helper, image: &Image, copies: &Copies) -> Result<Arc<SharedCo
         }
         None => {
             let copy = copies.write(&helper.name, &image.bytes)?;
-            let shared = Arc::new(SharedCopy { name: helper.name.clone(), hash: image.hash, copy });
+            let shared = Arc::new(SharedCopy { name: helper.name.clone(), hash: image.hash(), copy });
             in_use.push(shared.clone());
             Ok(shared)
         }

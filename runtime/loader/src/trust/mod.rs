@@ -2,6 +2,8 @@
 
 #[cfg(unix)]
 mod unix;
+#[cfg(windows)]
+mod windows;
 
 use crate::route::Route;
 use std::fmt;
@@ -33,15 +35,15 @@ enum Exposure {
 ///
 /// Root, the user's private group and sticky ancestors such as `/tmp` are not others. Each of `vouched` is a folder
 /// that is trusted with all that is in it and on the way to it; a link that leads out of it is checked again. Of a path
-/// that does not exist, the part that does is checked. Only Unix permissions are known: on Windows every path passes.
+/// that does not exist, the part that does is checked. On Windows, others are the groups that users in general are in.
 pub fn check_trusted(path: impl AsRef<Path>, vouched: &[PathBuf]) -> Result<(), Untrusted> {
     let path = path.as_ref();
     let route = Route::to(path);
     for step in &route.steps {
         #[cfg(unix)]
         let exposure = unix::exposure(step, &route);
-        #[cfg(not(unix))]
-        let exposure = None;
+        #[cfg(windows)]
+        let exposure = windows::exposure(step, &route);
         if let Some(exposure) = exposure.filter(|_| !is_vouched(&step.path, &route, vouched)) {
             let folder = folder_to_vouch_for(&step.path, &route);
             let option = "--trust-folder DIR".into();
@@ -90,6 +92,7 @@ impl Untrusted {
     /// What to do about it.
     pub fn fix(&self) -> String {
         let remedy = match self.exposure {
+            _ if cfg!(windows) => "use a folder in your user profile".into(),
             Exposure::Sticky => "use a folder of your own".into(),
             Exposure::Owner(_) => format!("run `sudo chown -h \"$USER\" {}`", quoted(&self.culprit)),
             _ => format!("run `chmod go-w {}`", quoted(&self.culprit)),
@@ -111,6 +114,8 @@ fn quoted(path: &Path) -> String {
     let text = path.to_string_lossy();
     if text.chars().all(|c| c.is_alphanumeric() || "/._-+@:".contains(c)) {
         text.into_owned()
+    } else if cfg!(windows) {
+        format!("\"{text}\"")
     } else {
         format!("'{}'", text.replace('\'', r"'\''"))
     }

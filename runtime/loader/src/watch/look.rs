@@ -7,6 +7,7 @@ use crate::signature::signature_path;
 use std::fs::Metadata;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 /// The ways to a file and to its signature.
 pub(super) struct Look {
@@ -41,6 +42,10 @@ impl Look {
         self.file.found.as_ref().is_ok_and(|found| found.len() == 0)
     }
 
+    pub fn has_changed_since(&self, time: SystemTime) -> bool {
+        self.routes().any(|route| route.found.as_ref().ok().and_then(changed_at) >= Some(time))
+    }
+
     /// Differs whenever a report is due. None unless there is a regular file.
     pub fn fingerprint(&self) -> Option<u64> {
         self.file.found.as_ref().ok().filter(|found| found.is_file())?;
@@ -58,6 +63,19 @@ impl Look {
         let mut answers = files.filter(|(_, seen)| seen.is_file()).map(|(path, seen)| has_writer(path, seen));
         answers.try_fold(false, |any, answer| Some(any | answer?))
     }
+}
+
+/// Unlike the time of the last write, a rename sets this too.
+#[cfg(unix)]
+fn changed_at(file: &Metadata) -> Option<SystemTime> {
+    use std::os::unix::fs::MetadataExt;
+    let since_1970 = std::time::Duration::new(file.ctime().try_into().ok()?, file.ctime_nsec().try_into().ok()?);
+    SystemTime::UNIX_EPOCH.checked_add(since_1970)
+}
+
+#[cfg(not(unix))]
+fn changed_at(file: &Metadata) -> Option<SystemTime> {
+    file.modified().ok()
 }
 
 #[cfg(unix)]

@@ -13,12 +13,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 use subscriptions::Subscriptions;
 use tracker::Tracker;
 
 /// How long a file must be absent to count as removed. Cargo and `install` delete a file before they write it.
 pub const REMOVAL_DELAY: Duration = Duration::from_millis(250);
+/// How long a file that is no library must stay empty to count as that. Some editors truncate and close a file, and
+/// only then write it, and an empty layer of configuration would undo all that the user has set.
+pub const EMPTYING_DELAY: Duration = Duration::from_secs(2);
 /// How long a library and its signature wait for each other; see [`Watcher::await_signatures`].
 pub const SIGNATURE_DELAY: Duration = Duration::from_secs(3);
 /// The most events that go into one batch, so that a flood of them cannot starve it.
@@ -39,6 +42,8 @@ pub enum Change {
     /// It is new or different, and no writer has it open. Also sent when a library's `.minisig` file changes, or the
     /// permissions of the file or of a folder on the way to it.
     Changed(PathBuf),
+    /// Likewise, but it is no library, and has no bytes. If it was there before, it has had none for [`EMPTYING_DELAY`].
+    Emptied(PathBuf),
     /// It has been absent for [`REMOVAL_DELAY`].
     Removed(PathBuf),
 }
@@ -46,14 +51,14 @@ pub enum Change {
 impl Change {
     /// The file.
     pub fn path(&self) -> &Path {
-        let (Self::Changed(path) | Self::Removed(path)) = self;
+        let (Self::Changed(path) | Self::Emptied(path) | Self::Removed(path)) = self;
         path
     }
 }
 
 /// The files among `targets` now, sorted, without watching them. One that is being written is left out.
 pub fn scan(targets: &Targets) -> Vec<PathBuf> {
-    Tracker::new(Subscriptions::default()).retarget(targets.clone())
+    Tracker::new(Subscriptions::default()).retarget(targets.clone(), None)
 }
 
 enum Message {
@@ -106,7 +111,16 @@ impl Watcher {
     /// Files that are newly watched are not reported as changes too, and those no longer watched are not reported as
     /// removed. A file that is being written is left out, and reported when it is done.
     pub fn watch(&self, targets: Targets) -> Vec<PathBuf> {
-        let files = self.tracker.lock().retarget(targets);
+        self.retarget(targets, None)
+    }
+
+    /// The same for files that have been read already: one that has changed since `read_at` is reported.
+    pub fn watch_since(&self, targets: Targets, read_at: Instant) {
+        self.retarget(targets, SystemTime::now().checked_sub(read_at.elapsed()));
+    }
+
+    fn retarget(&self, targets: Targets, read_at: Option<SystemTime>) -> Vec<PathBuf> {
+        let files = self.tracker.lock().retarget(targets, read_at);
         let _ = self.messages.send(Message::Wake);
         files
     }

@@ -2,14 +2,14 @@
 
 use super::look::Look;
 use super::subscriptions::Subscriptions;
-use super::{Change, REMOVAL_DELAY, SIGNATURE_DELAY, Targets};
+use super::{Change, EMPTYING_DELAY, REMOVAL_DELAY, SIGNATURE_DELAY, Targets};
 use crate::file::is_library_name;
 use crate::signature::SIGNATURE_EXTENSION;
 use notify::event::{AccessKind, AccessMode, EventKind, ModifyKind};
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 /// A file is created a moment before it is open for writing, and some changes are followed by no close.
@@ -57,13 +57,14 @@ impl Tracker {
         Self { lacks_signature: Box::new(|_| false), subscriptions, targets, files, listed, ways, rescan_at: None }
     }
 
-    pub fn retarget(&mut self, targets: Targets) -> Vec<PathBuf> {
+    pub fn retarget(&mut self, targets: Targets, read_at: Option<SystemTime>) -> Vec<PathBuf> {
         self.files.retain(|path, _| targets.covers(path));
         let before = std::mem::replace(&mut self.targets, targets);
         self.rescan();
         for (path, file) in self.files.iter_mut().filter(|(path, _)| !before.covers(path)) {
             let look = Look::at(path, &mut self.subscriptions);
-            file.reported = look.fingerprint().filter(|_| look.has_writer() != Some(true));
+            let is_news = read_at.is_some_and(|time| look.has_changed_since(time));
+            file.reported = look.fingerprint().filter(|_| !is_news && look.has_writer() != Some(true));
             if file.reported.is_some() {
                 (file.places, file.look_at) = (look.places(), None);
             }
@@ -213,13 +214,16 @@ impl Tracked {
         if self.reported == Some(fingerprint) {
             return None;
         }
-        self.look_at =
-            self.wait_for_writer(look, now).or_else(|| self.wait_for_signature(path, fingerprint, lacks_signature));
+        let is_emptied = look.is_empty() && !is_library_name(path);
+        let least = if is_emptied && self.reported.is_some() { EMPTYING_DELAY } else { SHORT_QUIET };
+        self.look_at = self
+            .wait_for_writer(look, now, least)
+            .or_else(|| self.wait_for_signature(path, fingerprint, lacks_signature));
         if self.look_at.is_some() {
             return None;
         }
         (self.reported, self.written_at, self.unsigned) = (Some(fingerprint), None, None);
-        Some(Change::Changed(path.to_owned()))
+        Some(if is_emptied { Change::Emptied } else { Change::Changed }(path.to_owned()))
     }
 
     /// When to look again, if the rest of a library and its signature may be on its way.
@@ -233,14 +237,14 @@ impl Tracked {
     }
 
     /// When to look again, if the file may not be complete.
-    fn wait_for_writer(&mut self, look: &Look, now: Instant) -> Option<Instant> {
+    fn wait_for_writer(&mut self, look: &Look, now: Instant, least: Duration) -> Option<Instant> {
         let quiet = match look.has_writer() {
             Some(true) => {
                 self.recheck = (self.recheck * 2).clamp(FIRST_RECHECK, LONGEST_RECHECK);
                 return Some(now + self.recheck);
             }
-            Some(false) => SHORT_QUIET,
-            None if look.is_empty() => SHORT_QUIET,
+            Some(false) => least,
+            None if look.is_empty() => least,
             None => LONG_QUIET,
         };
         // A look can come before the event of the file's creation.

@@ -1,6 +1,5 @@
 //! A plugin in a child process behaves as it does in the host, and its faults stay in the child.
 #![cfg(target_os = "linux")]
-#![allow(clippy::result_large_err)]
 
 mod behaviour;
 mod faults;

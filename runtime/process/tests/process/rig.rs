@@ -96,7 +96,7 @@ impl Rig {
         library.drop_into(self.folder.path(), "subject");
     }
 
-    pub fn row(&self) -> Result<Mount, Problem> {
+    pub fn row(&self) -> Result<Mount, Box<Problem>> {
         Ok(match self.place {
             Place::Linked => Mount::linked("subject", subject::PLUGIN),
             Place::Loaded => Mount::library("subject", &self.runtime.load(self.file())?),
@@ -104,7 +104,7 @@ impl Rig {
         })
     }
 
-    pub fn mount(&self, settings: &Settings) -> Result<Summary, Problem> {
+    pub fn mount(&self, settings: &Settings) -> Result<Summary, Box<Problem>> {
         self.runtime.mount(self.row()?.config(settings))
     }
 

@@ -35,6 +35,7 @@ fn a_build_that_cannot_read_the_state_or_takes_none_is_refused() {
         let problem = refused(rig.put(puppet("a2").noting().keeps(keeps).provides(River)));
         assert_eq!(problem.stage, Stage::State);
         mentions(problem, &[cause]);
+        assert_eq!(rig.runtime.status().warnings, [""; 0], "a restart would load it");
     }
     rig.saw(&[]);
     assert_eq!(count(&rig), "a1 2");

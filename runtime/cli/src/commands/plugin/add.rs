@@ -3,13 +3,12 @@
 use super::source::{Source, for_display};
 use super::{Change, added, fetch};
 use crate::cargo::Crate;
-use crate::receipt::{Receipt, write_atomically};
-use crate::{builds, home};
+use crate::receipt::Receipt;
+use crate::{builds, files, home};
 use anyhow::{Context, Result, anyhow, ensure};
-use std::fs::{self, File};
-use std::io;
 use std::path::{Path, PathBuf};
-use tenon_loader::{LibraryFile, signature_path};
+use std::{fs, io};
+use tenon_loader::{LibraryFile, Signature, signature_path};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -82,7 +81,12 @@ fn stage(change: &Change, args: &Args) -> Result<Staged> {
     };
     let copy = |library: &Path, source: String, built_here| {
         let folder = make(built_here, "plugin")?;
-        let plugin = copy_library(library, &folder).with_context(|| format!("cannot add {source}"))?;
+        let copied = LibraryFile::read(library).map_err(Into::into).and_then(|file| {
+            // Once they are in the home, nothing tells who could have written them.
+            file.helpers().iter().try_for_each(|helper| change.profile.check_trusted(helper.path()))?;
+            copy_library(&file, &folder)
+        });
+        let plugin = copied.with_context(|| format!("cannot add {source}"))?;
         Ok(Staged { folder, receipt: Receipt::new(&plugin, source, Vec::new()), built_here })
     };
     match Source::parse(&args.source)? {
@@ -112,23 +116,25 @@ fn stage(change: &Change, args: &Args) -> Result<Staged> {
     }
 }
 
-/// Copies a library with its helpers and their signatures, and gives its plugin's name.
-fn copy_library(library: &Path, folder: &Path) -> Result<String> {
-    let file = LibraryFile::read(library)?;
+/// Copies a library with its helpers, and gives its plugin's name.
+fn copy_library(file: &LibraryFile, folder: &Path) -> Result<String> {
     file.check_loadable()?;
     let helpers = file.helpers().iter().filter_map(|helper| Some((helper.path(), helper.bytes().ok()?)));
-    for (path, bytes) in helpers.chain([(library, file.bytes())]) {
+    for (path, bytes) in helpers.chain([(file.path(), file.bytes())]) {
         let mut copy = folder.join(path.file_name().context("it is no file")?);
         // Under another name it would not be looked at.
-        if path == library && !tenon_loader::is_library_name(&copy) {
+        if path == file.path() && !tenon_loader::is_library_name(&copy) {
             copy.as_mut_os_string().push(std::env::consts::DLL_SUFFIX);
         }
-        write_atomically(&copy, bytes, File::sync_all)?;
-        if let Ok(signature) = fs::read(signature_path(path)) {
-            write_atomically(&signature_path(&copy), &signature, File::sync_all)?;
-        }
+        copy_signed(path, bytes, &copy)?;
     }
     Ok(file.manifest().name.clone())
+}
+
+/// Writes the `bytes` that were read at `original` to `copy`, with the signature that lies beside it.
+pub(super) fn copy_signed(original: &Path, bytes: &[u8], copy: &Path) -> Result<()> {
+    files::replace(copy, bytes)?;
+    Signature::of(original).map_or(Ok(()), |found| files::replace(&signature_path(copy), found.text().as_bytes()))
 }
 
 /// Gives the place, beside `staged`, where the `old` folder ends up.

@@ -29,6 +29,7 @@ pub fn download(url: &str, folder: &Path) -> Result<PathBuf> {
     use reqwest::blocking::{Client, Response};
     use reqwest::redirect::Policy;
     use std::io::Read;
+    use tenon_loader::{MAX_FILE_LEN, MAX_SIGNATURE_LEN};
     const MOST_REDIRECTS: usize = 10;
 
     let is_local = |url: &reqwest::Url| super::source::is_local(url.authority());
@@ -39,26 +40,22 @@ pub fn download(url: &str, folder: &Path) -> Result<PathBuf> {
         }
         _ => attempt.error("it redirects to a URL that is not https"),
     });
-    let save = |response: Response, file: &Path| {
-        let (limit, response) =
-            (tenon_loader::MAX_FILE_LEN, response.error_for_status().map_err(|it| it.without_url())?);
-        let fits = |length| {
-            ensure!(length <= limit, "a library may be {} MiB at most", limit >> 20);
-            Ok(())
-        };
-        fits(response.content_length().unwrap_or(0))?;
-        let mut file = std::fs::File::create(file)?;
-        fits(std::io::copy(&mut response.take(limit + 1), &mut file)?)
+    let saves_whole = |response: Response, file: &Path, limit: u64| -> Result<bool> {
+        Ok(response.content_length().unwrap_or(0) <= limit
+            && std::io::copy(&mut response.take(limit + 1), &mut std::fs::File::create(file)?)? <= limit)
     };
     let fetch = || -> Result<PathBuf> {
         let mut url = reqwest::Url::parse(url)?;
         let client = Client::builder().redirect(redirects).user_agent(concat!("tenon/", env!("CARGO_PKG_VERSION")));
         let client = if is_local(&url) { client.no_proxy() } else { client }.build()?;
         let library = folder.join(Path::new(url.path()).file_name().context("it names no file")?);
-        save(client.get(url.clone()).send().map_err(|error| error.without_url())?, &library)?;
+        let response = client.get(url.clone()).send().and_then(Response::error_for_status);
+        let fits = saves_whole(response.map_err(reqwest::Error::without_url)?, &library, MAX_FILE_LEN)?;
+        ensure!(fits, "a library may be {} GiB at most", MAX_FILE_LEN >> 30);
         url.set_path(&format!("{}.minisig", url.path()));
         if let Some(signature) = client.get(url).send().ok().filter(|response| response.status().is_success()) {
-            save(signature, &tenon_loader::signature_path(&library))?;
+            // What is longer is no signature, but some page that the server gives for any path.
+            saves_whole(signature, &tenon_loader::signature_path(&library), MAX_SIGNATURE_LEN)?;
         }
         Ok(library)
     };

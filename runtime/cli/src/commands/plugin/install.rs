@@ -3,22 +3,17 @@
 use super::Change;
 use super::add::{self, Staged};
 use crate::home;
-use crate::receipt::{Receipt, write_atomically};
+use crate::receipt::Receipt;
 use anyhow::{Result, anyhow};
 use std::env::consts::DLL_SUFFIX;
-use std::fs::{self, File};
-use tenon_loader::{LibraryFile, signature_path};
+use tenon_loader::LibraryFile;
 use tenon_runtime::{FiberState, Runtime};
 
 /// Only these bytes are taken, and nothing that lies beside them but a signature.
 pub(super) fn run(change: &Change, library: &LibraryFile, runtime: &Runtime) -> Result<()> {
     let (folder, plugin) = (change.scratch(false).join("plugin"), &library.manifest().name);
     home::create_private(&folder)?;
-    let copy = folder.join(format!("plugin{DLL_SUFFIX}"));
-    write_atomically(&copy, library.bytes(), File::sync_all)?;
-    if let Ok(signature) = fs::read(signature_path(library.path())) {
-        write_atomically(&signature_path(&copy), &signature, File::sync_all)?;
-    }
+    add::copy_signed(library.path(), library.bytes(), &folder.join(format!("plugin{DLL_SUFFIX}")))?;
     let receipt = Receipt::new(plugin, library.path().display().to_string(), Vec::new());
     let placed = add::place(change, Staged { folder, receipt, built_here: false })?;
     runtime.rescan();

@@ -4,12 +4,12 @@
 //! renamed, and whoever finds it under that name finishes the job.
 
 use super::{Change, added, read_patches};
+use crate::files;
 use crate::output::{self, did_you_mean};
 use crate::profile::Profile;
-use crate::receipt::write_atomically;
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
-use std::fs::{self, File};
+use std::fs;
 use std::path::PathBuf;
 use tenon_compose::edit::drop_patches;
 
@@ -58,11 +58,12 @@ pub(super) fn run(change: &Change, name: &str) -> Result<()> {
     let edits = plan.edits(profile)?;
     change.check(edits.iter().fold(without(), |builder, (file, new)| builder.assume_file(file, new)), None)?;
 
-    write_atomically(&folder.join(PLAN), &serde_json::to_vec(&plan)?, File::sync_all)?;
+    files::replace(&folder.join(PLAN), &serde_json::to_vec(&plan)?)?;
+    // A host that saw one go without the other would warn of the patches, or run the plugin without them.
+    let held = Vec::from_iter(change.hosts().filter_map(|host| host.hold().ok()));
     fs::rename(folder, leaving(profile)).with_context(|| format!("cannot remove {}", folder.display()))?;
-    // Hosts lose the library first, or it would run for a moment without its patches.
-    change.tell_hosts();
     finish(change)?;
+    drop(held);
     change.announce(format!("removed {name} from the profile {}", profile.name))
 }
 
@@ -81,8 +82,8 @@ pub(super) fn finish(change: &Change) -> Result<()> {
         let plan: Plan = serde_json::from_slice(&plan).with_context(|| format!("cannot read {}", folder.display()))?;
         for (file, new) in plan.edits(&change.profile)? {
             let backup = file.with_extension("yml.bak");
-            write_atomically(&backup, &read_patches(&file)?, File::sync_all)?;
-            write_atomically(&file, &new, File::sync_all)?;
+            files::replace(&backup, &read_patches(&file)?)?;
+            files::replace(&file, &new)?;
             output::note(format_args!(
                 "took the plugin's patches out of {}; {} has them",
                 file.display(),

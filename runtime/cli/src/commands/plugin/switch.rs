@@ -1,10 +1,9 @@
 //! `tenon plugin enable` and `disable`.
 
 use super::{Change, read_patches};
+use crate::files;
 use crate::output::did_you_mean;
-use crate::receipt::write_atomically;
 use anyhow::{Result, bail};
-use std::fs::File;
 use tenon_compose::edit::{clear_disabled, set_disabled};
 
 pub(super) fn run(change: &Change, id: &str, disabled: bool) -> Result<()> {
@@ -45,7 +44,7 @@ pub(super) fn set(change: &Change, id: &str, disabled: bool) -> Result<()> {
     }
     if new != old {
         change.check(with(&new), Some(id))?;
-        write_atomically(&file, &new, File::sync_all)?;
+        files::replace(&file, &new)?;
     }
     Ok(())
 }
