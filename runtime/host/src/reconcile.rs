@@ -7,6 +7,7 @@ mod edits;
 mod mounts;
 mod problems;
 mod rows;
+mod swaps;
 
 use crate::builder::Options;
 use crate::catalog::{self, Build};
@@ -19,23 +20,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
+use swaps::{Refusal, Running};
 use tenon_compose::Environment;
-use tenon_kernel::{Batch, Change, Failure, FiberState, Kernel, Report, Verdict};
-use tenon_loader::Targets;
+use tenon_kernel::{FiberState, Kernel, Report, Verdict};
+use tenon_loader::{Change, Targets};
 
 pub(crate) use rows::Wrap;
-
-/// A row as the kernel has it.
-struct Running {
-    wanted: Wanted,
-    failed: bool,
-}
-
-/// A row that is not running as the files have it.
-struct Refusal {
-    wanted: Wanted,
-    verdict: Verdict,
-}
 
 pub(crate) struct Reconciler {
     wants: Wants,
@@ -131,11 +121,11 @@ impl Reconciler {
         Ok(self.conclude())
     }
 
-    pub fn note(&mut self, changes: &[tenon_loader::Change]) {
+    pub fn note(&mut self, changes: &[Change]) {
         self.noticed.get_or_insert_with(Instant::now);
         let edited = self.wants.note(changes);
         // A folder that has been locked looks as if its files had been removed.
-        if !self.unlistable.is_empty() || changes.iter().any(|it| matches!(it, tenon_loader::Change::Removed(_))) {
+        if !self.unlistable.is_empty() || changes.iter().any(|it| matches!(it, Change::Removed(_))) {
             self.unlistable = catalog::unlistable(&self.wants.options.folders);
         }
         for change in changes {
@@ -173,120 +163,6 @@ impl Reconciler {
             self.load_libraries(true);
         }
         self.conclude()
-    }
-
-    /// Swaps in the libraries that have changed; with `retry`, also those that were refused. Says whether it passed
-    /// over any of those.
-    fn load_libraries(&mut self, retry: bool) -> bool {
-        let wanted = self.wants.resolve(&self.composition);
-        self.refused.retain(|id, _| wanted.contains_key(id));
-        let removes: Vec<String> = self.running.keys().filter(|id| !wanted.contains_key(*id)).cloned().collect();
-        let (mut puts, mut passed_over) = (Vec::new(), false);
-        for (id, wanted) in wanted {
-            let refusal = self
-                .refused
-                .get(&id)
-                .filter(|old| old.wanted.code.is_same_reading(&wanted.code) && old.wanted.has_same_settings(&wanted));
-            if let Some(running) = self.running.get_mut(&id).filter(|running| running.satisfies(&wanted)) {
-                running.wanted.row = wanted.row;
-                if running.wanted.code.file() != wanted.code.file() {
-                    self.maker.moved(&running.wanted.code, &wanted.code);
-                    running.wanted.code = wanted.code;
-                }
-                self.refused.remove(&id);
-            } else if refusal.is_none_or(|refusal| retry && !refusal.is_hung()) {
-                puts.push(wanted);
-            } else {
-                passed_over = true;
-            }
-        }
-        self.submit(puts, removes, false);
-        self.fall_back();
-        passed_over
-    }
-
-    /// Finds the best that will run for each row whose wanted build does not. A build whose file was removed never stays.
-    fn fall_back(&mut self) {
-        let refused = self.refused.iter().filter(|(_, refusal)| !matches!(refusal.verdict, Verdict::Deferred(_)));
-        for (id, wanted) in Vec::from_iter(refused.map(|(id, refusal)| (id.clone(), refusal.wanted.clone()))) {
-            let mut refusal = self.refused.remove(&id);
-            for code in self.wants.fallbacks(&wanted.code) {
-                let lower = Wanted { code, ..wanted.clone() };
-                if self.running.get(&id).is_some_and(|running| running.satisfies(&lower))
-                    || self.submit(vec![lower], Vec::new(), false)
-                {
-                    break;
-                }
-            }
-            let file =
-                self.running.get(&id).filter(|running| !running.failed).and_then(|running| running.wanted.code.file());
-            if file.is_some_and(|file| {
-                self.wants.catalog.get(file).is_none_or(|build| build.hash.is_none() && !file.exists())
-            }) {
-                self.submit(Vec::new(), vec![id.clone()], false);
-                self.submit(vec![wanted], Vec::new(), false);
-                refusal = self.refused.remove(&id);
-            }
-            self.refused.extend(refusal.map(|refusal| (id, refusal)));
-        }
-    }
-
-    /// Gives the kernel one batch, and says whether all of it took effect; of an atomic one, whether it committed.
-    fn submit(&mut self, puts: Vec<Wanted>, removes: Vec<String>, atomic: bool) -> bool {
-        if puts.is_empty() && removes.is_empty() {
-            return true;
-        }
-        let removals = removes.iter().map(|id| Change::Remove(id.as_str().into()));
-        let changes = self.maker.rows(&puts).into_iter().map(Change::Put).chain(removals).collect();
-        let mut report = self.kernel.apply(Batch { changes, atomic });
-        let mut puts: BTreeMap<String, Wanted> =
-            puts.into_iter().map(|wanted| (wanted.row.id.clone(), wanted)).collect();
-        let mut complete = true;
-        for row in &report.rows {
-            let (id, verdict) = (row.id.to_string(), &row.verdict);
-            let failed = matches!(verdict, Verdict::Failed(_));
-            complete &= verdict.is_accepted() || (atomic && failed);
-            self.refused.remove(&id);
-            let Some(wanted) = puts.remove(&id) else {
-                if *verdict == Verdict::Removed {
-                    self.running.remove(&id);
-                }
-                continue;
-            };
-            if verdict.is_accepted() || failed {
-                self.running.insert(id.clone(), Running { wanted: wanted.clone(), failed });
-            }
-            if !verdict.is_accepted() && *verdict != Verdict::Undone {
-                self.refused.insert(id, Refusal { wanted, verdict: verdict.clone() });
-            }
-        }
-        report.rows.retain(|row| row.verdict.is_accepted());
-        self.note_failed(&report.failed);
-        self.note_recovered(&report);
-        self.report.absorb(report);
-        complete
-    }
-
-    /// Rows that had been accepted and then failed are tried again like refused ones.
-    fn note_failed(&mut self, failures: &[(Arc<str>, Failure)]) {
-        for (id, failure) in failures {
-            if let Some(running) = self.running.get_mut(&**id) {
-                running.failed = true;
-                self.refused.insert(
-                    id.to_string(),
-                    Refusal { wanted: running.wanted.clone(), verdict: Verdict::Failed(failure.clone()) },
-                );
-            }
-        }
-    }
-
-    fn note_recovered(&mut self, report: &Report) {
-        for id in report.started.iter().chain(&report.stopped) {
-            if let Some(running) = self.running.get_mut(&**id).filter(|running| running.failed) {
-                running.failed = false;
-                self.refused.retain(|other, refusal| *other != **id || !running.is(&refusal.wanted));
-            }
-        }
     }
 
     /// Takes in what happened in the kernel without a file changing.
@@ -345,20 +221,4 @@ fn summarise(report: &Report, began: Instant) -> Summary {
     (summary.restarted, summary.started) = (names(&report.restarted), names(&report.started));
     summary.waiting.extend(names(&report.stopped));
     summary
-}
-
-impl Running {
-    fn is(&self, wanted: &Wanted) -> bool {
-        self.wanted.code.is_same(&wanted.code) && self.wanted.has_same_settings(wanted)
-    }
-
-    fn satisfies(&self, wanted: &Wanted) -> bool {
-        !self.failed && self.is(wanted)
-    }
-}
-
-impl Refusal {
-    fn is_hung(&self) -> bool {
-        matches!(&self.verdict, Verdict::Failed(failure) | Verdict::Refused(failure) if failure.hung)
-    }
 }
