@@ -69,9 +69,25 @@ impl Catalog {
             };
             self.insert(*origin, build);
         }
+        let just_read = BTreeSet::from_iter(files.iter().map(|(path, _)| path));
+        self.forget_replaced(&just_read);
         if !helpers.is_empty() {
-            self.read_users_of(&helpers, &files.iter().map(|(path, _)| path).collect(), trust);
+            self.read_users_of(&helpers, &just_read, trust);
         }
+    }
+
+    /// A file that has just gone would clash with a successor of its version until its removal is reported.
+    fn forget_replaced(&mut self, just_read: &BTreeSet<&PathBuf>) {
+        let arrivals = just_read.iter().filter_map(|path| self.get(path)).filter(|build| build.defect.is_none());
+        let arrived = BTreeSet::from_iter(arrivals.filter_map(|build| build.release()));
+        let is_replaced = |(origin, build): &&(Origin, Arc<Build>)| {
+            *origin == Origin::Folder
+                && build.release().is_some_and(|release| arrived.contains(&release))
+                && !just_read.contains(&build.path)
+                && !build.path.exists()
+        };
+        let replaced = Vec::from_iter(self.files.values().filter(is_replaced).map(|(_, build)| build.path.clone()));
+        replaced.iter().for_each(|path| self.remove(path));
     }
 
     fn insert(&mut self, origin: Origin, build: Build) {

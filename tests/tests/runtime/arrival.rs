@@ -107,6 +107,14 @@ fn while_the_edit_that_first_names_it_is_still_being_applied() {
 }
 
 #[test]
+fn under_another_name_just_after_the_old_file_was_deleted() {
+    let (rig, events) = watched([provider(1)]);
+    let next = rig.build(&provider(2)).drop_into(rig.root(), "next");
+    fs::remove_file(rig.file("a")).and_then(|()| fs::rename(next, rig.file("renamed"))).unwrap();
+    assert_eq!(next_change(&events).swapped, ["a"]);
+}
+
+#[test]
 fn a_removal_that_lasts_takes_effect() {
     let (rig, events) = watched([provider(1)]);
     fs::remove_file(rig.file("a")).unwrap();

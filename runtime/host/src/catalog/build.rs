@@ -85,6 +85,11 @@ impl Build {
         self.manifest.as_ref().map(|manifest| manifest.name.as_str())
     }
 
+    /// Its plugin's name and version.
+    pub(super) fn release(&self) -> Option<(&str, &str)> {
+        self.manifest.as_ref().map(|manifest| (manifest.name.as_str(), manifest.version.as_str()))
+    }
+
     pub fn short_hash(&self) -> String {
         self.hash.map(|hash| hash.short()).unwrap_or_default()
     }
