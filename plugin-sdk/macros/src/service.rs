@@ -269,7 +269,7 @@ fn answer(method: &Method, selected: bool) -> TokenStream {
         if method.is_fallible { quote!(#call.map_err(::core::convert::Into::into)) } else { quote!(Ok(#call)) };
     let number = if selected && method.returns_number() { "_number" } else { "" };
     let reply = match (method.is_async, format_ident!("later{number}"), format_ident!("answer{number}")) {
-        (true, later, _) => quote!(__call.#later(#name, async move { #result })),
+        (true, later, _) => quote!(__call.#later(#name, move || async move { #result })),
         (false, _, answer) => quote!(let __result = #result; __call.#answer(__result)),
     };
     let body = quote!({

@@ -88,7 +88,7 @@ where
     Fut: Future<Output = Result<()>> + Send,
 {
     fn handle<'a>(&'a self, call: Incoming<'a>) -> Answer {
-        call.later("", async { self.0.take()?().await })
+        call.later("", move || async move { self.0.take()?().await })
     }
 }
 

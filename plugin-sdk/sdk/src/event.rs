@@ -304,7 +304,7 @@ where
     fn handle<'a>(&'a self, call: Incoming<'a>) -> Answer {
         match call.args() {
             // The closure is called inside the future, so that it too runs in the tokio runtime.
-            Ok(args) => call.later("", async { self.0(args)?.await }),
+            Ok(args) => call.later("", move || async move { self.0(args)?.await }),
             Err(error) => call.fail(error),
         }
     }
@@ -325,7 +325,7 @@ where
         };
         let next = Next(Remote { context: context.clone(), handle }, PhantomData);
         match call.args() {
-            Ok(event) => call.later("", async { self.0.clone()(event, next).await }),
+            Ok(event) => call.later("", move || async move { self.0.clone()(event, next).await }),
             Err(error) => call.fail(error),
         }
     }

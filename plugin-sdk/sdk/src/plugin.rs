@@ -188,7 +188,7 @@ fn answer_apply<'a>(
         return call.unknown();
     }
     let inputs = call.args::<Inputs>();
-    call.later("apply", async move {
+    call.later("apply", move || async move {
         let mut inputs = inputs?;
         let handle = inputs.context.take().ok_or_else(|| anyhow::anyhow!("`apply` was given no context"))?;
         apply(Context::new(handle, name), inputs).await

@@ -64,13 +64,12 @@ impl<T: Serialize + 'static> Handler for Stream<T> {
         if call.method() != b"next" {
             return call.unknown();
         }
-        call.later(
-            "next",
-            std::future::poll_fn(|cx| {
+        call.later("next", move || {
+            std::future::poll_fn(move |cx| {
                 let item = ready!(poll_item(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner), cx));
                 Poll::Ready(item.transpose().map(|item| item.map(|item| (item,))))
-            }),
-        )
+            })
+        })
     }
 }
 

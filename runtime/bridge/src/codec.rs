@@ -46,7 +46,7 @@ pub(crate) fn from_json(json: &[u8]) -> Result<Value, Fault> {
 }
 
 pub(crate) fn to_json(bytes: &[u8]) -> Result<Vec<u8>, Fault> {
-    let mut json = Vec::new();
+    let mut json = Vec::with_capacity(bytes.len() + bytes.len() / 8 + 64);
     let mut reader = rmp_serde::Deserializer::from_read_ref(if bytes.is_empty() { NIL } else { bytes });
     serde_transcode::transcode(&mut reader, &mut serde_json::Serializer::new(&mut json))
         .map_err(|error| invalid(format!("the value has no JSON form: {error}")))?;

@@ -1,8 +1,9 @@
 //! Links the functions that every run needs next to each other.
 //!
 //! Linux maps a program 64 KiB at a time, so scattered, they keep most of it in memory and cost a fault each.
-//! `record` writes their names to `hot.txt`. A name that is out of date only costs that page.
+//! `record` writes their symbols to `hot.txt`. One that is out of date only costs that page.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, io};
@@ -24,16 +25,16 @@ pub fn arrange() -> io::Result<()> {
     Ok(())
 }
 
-/// Each paragraph of `names` stays together. A name stands for all the symbols that start with it.
-fn linker_script(names: &str) -> String {
-    let group = |paragraph: &str| {
-        let sections = paragraph.lines().map(|name| format!(".text.{name}* .text.unlikely.{name}*\n"));
-        format!("*({})\n", String::from_iter(sections))
+/// Each paragraph of `symbols` stays together. The hash that ends a symbol changes with the compiler and the
+/// dependencies, so after those that match whole come all others of the same names.
+fn linker_script(symbols: &str) -> String {
+    let group = |paragraph: &str, pattern: fn(&str) -> &str| {
+        let patterns = BTreeSet::from_iter(paragraph.lines().map(pattern));
+        format!("*({})\n", String::from_iter(patterns.iter().map(|it| format!(".text.{it}* .text.unlikely.{it}*\n"))))
     };
-    format!(
-        "SECTIONS {{ .text.hot : {{\n{}}} }} INSERT BEFORE .text;\n",
-        String::from_iter(names.split("\n\n").map(group))
-    )
+    let patterns: [fn(&str) -> &str; 2] = [|whole| whole, |it| it.rfind("17h").map_or(it, |hash| &it[..hash + 3])];
+    let groups = patterns.into_iter().flat_map(|pattern| symbols.split("\n\n").map(move |it| group(it, pattern)));
+    format!("SECTIONS {{ .text.hot : {{\n{}}} }} INSERT BEFORE .text;\n", String::from_iter(groups))
 }
 
 /// Whether this linker takes the argument, and this system runs the result.

@@ -100,6 +100,10 @@ impl Encoded {
 
     #[inline(always)]
     pub(crate) fn lend(&self) -> abi::Value {
+        // Copying an empty list's two words at once would stall on the stores that have just written them.
+        if self.handles.is_empty() {
+            return abi::Value::new(self.bytes());
+        }
         abi::Value {
             bytes: abi::Bytes::new(self.bytes()),
             handles: self.handles.as_ptr().cast(),

@@ -255,24 +255,24 @@ impl<'a> Incoming<'a> {
         Answer(unsafe { abi::Reply::fail(self.reply, Status::UNKNOWN_METHOD, &message) })
     }
 
-    /// Answers with the value that `future` gives. It is polled in the library's tokio runtime.
+    /// Answers with the value of the future that `make` gives. It is polled in the library's tokio runtime.
     #[inline(always)]
-    pub fn later<T: Serialize + 'static>(
+    pub fn later<T: Serialize + 'static, F: Future<Output = Result<T>> + Send + 'a>(
         self,
         method: &'static str,
-        future: impl Future<Output = Result<T>> + Send + 'a,
+        make: impl FnOnce() -> F,
     ) -> Answer {
-        self.start::<AsValue, _, _>(method, future)
+        self.start::<AsValue, _, _>(method, make)
     }
 
     /// The same for a call with a selector and a number.
     #[inline]
-    pub fn later_number<T: Number>(
+    pub fn later_number<T: Number, F: Future<Output = Result<T>> + Send + 'a>(
         self,
         method: &'static str,
-        future: impl Future<Output = Result<T>> + Send + 'a,
+        make: impl FnOnce() -> F,
     ) -> Answer {
-        self.start::<AsNumber, _, _>(method, future)
+        self.start::<AsNumber, _, _>(method, make)
     }
 
     #[cold]
@@ -285,17 +285,17 @@ impl<'a> Incoming<'a> {
     fn start<S: Sender<T>, T, F: Future<Output = Result<T>> + Send + 'a>(
         self,
         method: &'static str,
-        future: F,
+        make: impl FnOnce() -> F,
     ) -> Answer {
         if self.waker.is_null() {
-            return self.block_on::<S, T>(future);
+            return self.block_on::<S, T>(make());
         }
         let header = abi::Future { poll: Pending::<S, F>::poll::<T>, drop: Pending::<S, F>::drop };
         // Allocated first, so that the future is built in place.
         let pending = Box::<Pending<S, F>>::new_uninit();
         let pending = Box::into_raw(Box::write(
             pending,
-            Pending { header, origin: self.origin, method, future: Some(future), sender: PhantomData },
+            Pending { header, origin: self.origin, method, future: Some(make()), sender: PhantomData },
         ));
         // SAFETY: it was just boxed; the host owns it only if it is pending, and otherwise its future is already gone.
         unsafe {
