@@ -61,8 +61,8 @@ impl Cargo {
     fn messages(&self) -> Vec<serde_json::Value> {
         let mut cargo = Command::new(env!("CARGO"));
         let output = cargo
-            .args(&self.0)
-            .arg("--message-format=json-render-diagnostics")
+            .args([&self.0[0], "--message-format=json-render-diagnostics"])
+            .args(&self.0[1..])
             .current_dir(checkout())
             .output()
             .expect("cargo runs");

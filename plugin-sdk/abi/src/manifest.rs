@@ -1,7 +1,8 @@
 //! What a library says about itself before any of its code runs.
 //!
 //! The manifest is UTF-8 text in the section [`SECTION`]: the line [`MAGIC`], then one `key=value` a line. A reader
-//! skips NUL bytes (padding) and keys that it does not know, so the format can grow.
+//! skips NUL bytes (padding) and keys that it does not know, so the format can grow. A later feature that must not be skipped
+//! is named by `needs`, which is refused if it is unknown; there are none yet.
 
 use std::fmt;
 
@@ -18,6 +19,7 @@ pub const DEFAULT_ENTRY: &str = "tenon_plugin";
 
 /// A parsed manifest.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Manifest {
     /// `abi`: the [`VERSION`](crate::VERSION) that the plugin was built for.
     pub abi: u32,
@@ -103,6 +105,7 @@ impl Manifest {
             "required" => self.required = flag()?,
             "exclusive" => self.exclusive = flag()?,
             "state" => self.state = flag()?,
+            "needs" => return Err("a feature that this host has; upgrade the host"),
             _ => {}
         }
         Ok(())
@@ -141,6 +144,7 @@ mod tests {
             ("tenon-plugin\nabi=1", "no `name`"),
             ("tenon-plugin\nabi=1\nname=a b", "letters, digits"),
             ("tenon-plugin\nabi=1\nname=a\nstate=yes", "`true` or `false`"),
+            ("tenon-plugin\nabi=1\nname=a\nneeds=later", "upgrade the host"),
             ("tenon-plugin\nabi=1\nname=a\n\0tenon-plugin\n", "several plugins"),
         ] {
             let error = Manifest::parse(text.as_bytes()).unwrap_err().to_string();

@@ -7,25 +7,33 @@ use syn::spanned::Spanned;
 use syn::{Data, DeriveInput, Error, Result, Type};
 
 pub fn event(item: DeriveInput) -> Result<TokenStream> {
-    let (mut name, mut mode) = (None, None);
+    let (mut name, mut mode, mut is_gate) = (None, None, false);
     for attribute in item.attrs.iter().filter(|attribute| attribute.path().is_ident("event")) {
         attribute.parse_nested_meta(|option| {
             let output = || option.value().and_then(|value| value.parse::<Type>());
             let answer = || match output()? {
-                Type::Tuple(unit) if unit.elems.is_empty() => {
-                    Err(Error::new(unit.span(), "`Some(())` would read as no answer; use `bool`, or `serial` without a type"))
-                }
+                Type::Tuple(unit) if unit.elems.is_empty() => Err(Error::new(
+                    unit.span(),
+                    "`Some(())` would read as no answer; use `bool`, or `serial` without a type",
+                )),
                 answer => Ok(answer),
             };
             let chosen = match option.path.require_ident()?.to_string().as_str() {
                 "name" => return parse_name(&option).map(|parsed| name = Some(parsed)),
+                "gate" => {
+                    is_gate = true;
+                    return Ok(());
+                }
                 "emit" => (quote!(Emit), quote!(())),
                 "parallel" => (quote!(Parallel), quote!(())),
                 "serial" if !option.input.peek(syn::Token![=]) => (quote!(Serial), quote!(())),
                 "serial" => answer().map(|answer| (quote!(Serial), quote!(::core::option::Option<#answer>)))?,
                 "bail" => answer().map(|answer| (quote!(Bail), quote!(::core::option::Option<#answer>)))?,
                 "waterfall" => output().map(|result| (quote!(Waterfall), quote!(#result)))?,
-                _ => return Err(option.error("expected `name`, `parallel`, `serial = T`, `bail = T` or `waterfall = T`")),
+                _ => {
+                    return Err(option
+                        .error("expected `name`, `gate`, `parallel`, `serial = T`, `bail = T` or `waterfall = T`"));
+                }
             };
             mode.replace(chosen).map_or(Ok(()), |_| Err(option.error("an event has one mode")))
         })?;
@@ -36,6 +44,7 @@ pub fn event(item: DeriveInput) -> Result<TokenStream> {
     Ok(quote! {
         impl #impl_generics ::tenon_sdk::Event for #ident #generics #bounds {
             const NAME: &'static str = #name;
+            const IS_GATE: bool = #is_gate;
             type Mode = ::tenon_sdk::mode::#mode;
             type Output = #output;
         }

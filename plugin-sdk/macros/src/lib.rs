@@ -19,7 +19,7 @@ use tenon_abi::manifest::{NAME_RULE, is_name};
 /// | `name = "…"` | Its name; by default the package's |
 /// | `version = "…"` | Its version; by default the package's |
 /// | `provides(A, B)` | The services that it may provide |
-/// | `intercepts(E, F)` | The waterfalls that it may intercept. They fail while it is failed or waiting |
+/// | `intercepts(E, F)` | The waterfalls and `gate` events that it may listen to. They fail while it is failed or waiting |
 /// | `required` | A host does not boot without it |
 /// | `exclusive` | It stops before its next build starts, because it holds a port or a lock |
 /// | `threads = N` | Workers of its library's tokio runtime; by default 1 |
@@ -53,7 +53,7 @@ pub fn service(options: TokenStream, definition: TokenStream) -> TokenStream {
 }
 
 /// Makes a type an event: `#[event(name = "…")]`, with `parallel`, `serial = T`, `bail = T` or `waterfall = T` for a
-/// mode other than emit.
+/// mode other than emit, and `gate` if it must not go on without one of its listeners.
 #[proc_macro_derive(Event, attributes(event))]
 pub fn event(item: TokenStream) -> TokenStream {
     syn::parse(item).and_then(derives::event).unwrap_or_else(Error::into_compile_error).into()

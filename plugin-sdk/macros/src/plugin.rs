@@ -133,7 +133,7 @@ pub fn expand(options: TokenStream, function: TokenStream) -> Result<TokenStream
     let Options { provides, flags, .. } = &options;
     let provided = provides.iter().map(|ty| quote_spanned!(ty.span()=> <#ty as ::tenon_sdk::Service>::NAME));
     let intercepted =
-        options.intercepts.iter().map(|ty| quote_spanned!(ty.span()=> ::tenon_sdk::__private::waterfall_name::<#ty>()));
+        options.intercepts.iter().map(|ty| quote_spanned!(ty.span()=> ::tenon_sdk::__private::gate_name::<#ty>()));
     let call = quote!(#ident(#(#params::make(&__context, &__inputs)?),*));
     let call = if signature.asyncness.is_some() { quote!(#call.await) } else { call };
     let outcome = quote_spanned!(result.span()=> <#result as __Outcome>::outcome);

@@ -214,7 +214,16 @@ fn stub(method: &Method) -> TokenStream {
         }
     });
     let all = by_name(method.passed());
+    let plain = by_name(method.plain());
+    // A stream can be encoded only once.
+    let joined = quote!(self.0.encode(&#plain)?.joined(__values));
     let named = match (method.is_async, method.has_selector()) {
+        (true, true) if method.values().next().is_some() => {
+            quote!(let __all = #joined; self.0.call_async(&__NAMED, &__all).await)
+        }
+        (false, true) if method.values().next().is_some() => {
+            quote!(__sdk::rarely(move || self.0.call_encoded(&__NAMED, &#joined)))
+        }
         (true, _) => quote!(let __all = self.0.encode(&#all)?; self.0.call_async(&__NAMED, &__all).await),
         (false, true) => quote!(__sdk::rarely(move || self.0.call(&__NAMED, &#all))),
         (false, false) => quote!(self.0.call(&__NAMED, &#all)),

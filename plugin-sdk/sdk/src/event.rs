@@ -34,6 +34,9 @@ use std::marker::PhantomData;
 pub trait Event: Serialize + DeserializeOwned + Send + Sync + 'static {
     /// The name that all its users agree on.
     const NAME: &'static str;
+    /// `#[event(gate)]`: as with a waterfall, a plugin that listens names it in its `intercepts`, and it fails while
+    /// that plugin is not active.
+    const IS_GATE: bool = false;
     /// How it is dispatched.
     type Mode: mode::Mode;
     /// What a listener returns: `()`, `Option<T>` for serial and bail, or a waterfall's `T`.
@@ -114,6 +117,11 @@ impl Context {
     /// fails while a plugin that declares the waterfall is not active.
     pub fn has_listeners<E: Event>(&self) -> Result<bool> {
         self.call_encoded(self.route::<E>()?, &Method::named("heard"), &Encoded::default())
+    }
+
+    /// The same for async code. It does not block the thread while a swap holds the event.
+    pub async fn has_listeners_async<E: Event>(&self) -> Result<bool> {
+        self.call_async(self.route::<E>()?, &Method::named("heard"), &Encoded::default(), None).await
     }
 
     /// Dispatches an emit event.
@@ -248,10 +256,12 @@ impl Listen<'_> {
             object: Handle,
             priority: i32,
             once: bool,
+            gate: bool,
         }
         let Self { context, priority, once } = self;
         let object = context.export("a listener of", E::NAME, listener)?;
-        context.register("listen", &Args { name: E::NAME, mode: E::Mode::NAME, object, priority, once })
+        context
+            .register("listen", &Args { name: E::NAME, mode: E::Mode::NAME, object, priority, once, gate: E::IS_GATE })
     }
 }
 
@@ -331,7 +341,12 @@ where
     }
 }
 
-/// The name of an event that a plugin says it intercepts, which has to be a waterfall.
-pub const fn waterfall_name<E: Event<Mode = mode::Waterfall>>() -> &'static str {
+/// The name of an event that a plugin says it intercepts, which has to be a waterfall or a gate.
+pub const fn gate_name<E: Event>() -> &'static str {
+    let is_waterfall = hash(E::Mode::NAME) == hash(mode::Waterfall::NAME);
+    assert!(
+        is_waterfall || E::IS_GATE,
+        "`intercepts` names waterfalls and `gate` events; any plugin may listen to others"
+    );
     E::NAME
 }

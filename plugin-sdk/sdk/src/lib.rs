@@ -78,7 +78,7 @@ pub mod prelude {
 /// For the macros, for a host that links plugins in, and for `tenon-testing`. Nothing here is stable.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::event::waterfall_name;
+    pub use crate::event::gate_name;
     pub use crate::manifest::{Line, PREAMBLE, manifest, manifest_len};
     pub use crate::plugin::{Definition, Description, Inputs, Problem};
     pub use crate::raw::codec::Encoded;

@@ -17,7 +17,7 @@ pub mod system;
 
 /// Whether the library may be unmapped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Release {
+pub(crate) enum Release {
     /// It has let go of everything. None of its code may run any more.
     Done,
     /// Ask again later.
@@ -30,21 +30,21 @@ pub enum Release {
 ///
 /// # Safety
 /// `host` and `module` must be what the library's entry point received.
-pub unsafe fn attach(host: &'static tenon_abi::Host, module: *const tenon_abi::Module) {
+pub(crate) unsafe fn attach(host: &'static tenon_abi::Host, module: *const tenon_abi::Module) {
     system::attach(host, module);
 }
 
 /// Runs `build`; the socket pairs that this thread makes meanwhile are closed by [`release`].
 ///
 /// With its `signal` or `process` feature, the first tokio runtime with I/O puts such a pair into a static for good.
-pub fn owning_sockets<T>(build: impl FnOnce() -> T) -> T {
+pub(crate) fn owning_sockets<T>(build: impl FnOnce() -> T) -> T {
     system::owning_sockets(build)
 }
 
 /// Lets go of what the library holds of the process, if that is safe now. Backs [`tenon_abi::Library::release`].
 ///
 /// This destroys the calling thread's thread-locals, so the caller must use none afterwards.
-pub fn release() -> Release {
+pub(crate) fn release() -> Release {
     system::release()
 }
 

@@ -62,11 +62,6 @@ pub struct Binding {
 }
 
 impl Binding {
-    /// The context that opened it.
-    pub fn context(&self) -> &Context {
-        &self.context
-    }
-
     /// Clears `cache` when this binding's fiber is disposed. Call it once, before the cache is first offered.
     pub fn attach(&self, cache: Weak<dyn Cache>) {
         if let Some(record) = self.context.shared().lock().fibers.get_mut(&self.context.fiber.uid) {

@@ -50,7 +50,7 @@ pub enum Registration<'a> {
         priority: i32,
         /// It is removed just before its first call.
         once: bool,
-        /// The event is a waterfall, which the plugin must declare.
+        /// The event is a waterfall or another gate, which the plugin must declare.
         intercepts: bool,
     },
     /// An entry of a registry.

@@ -96,7 +96,8 @@ impl State {
     pub fn resume(&mut self) {
         self.move_paused(Gate::Draining, Gate::Open);
         self.move_paused(Gate::Frozen, Gate::Open);
-        self.pause = Pause::default();
+        // What the swap itself has read there was staged, and must not pass for current after a rollback.
+        std::mem::take(&mut self.pause).keys.iter().for_each(|key| self.publish(key));
         self.release_held();
     }
 }

@@ -20,6 +20,16 @@ pub struct Deadlines {
     pub drain: Duration,
 }
 
+impl Deadlines {
+    /// What any longer wait counts as, so that it can be added to a time.
+    pub const LONGEST: Duration = Duration::from_secs(1 << 30);
+
+    fn bounded(self) -> Self {
+        let [apply, dispose, drain] = [self.apply, self.dispose, self.drain].map(|limit| limit.min(Self::LONGEST));
+        Self { apply, dispose, drain }
+    }
+}
+
 impl Default for Deadlines {
     fn default() -> Self {
         Self { apply: Duration::from_secs(10), dispose: Duration::from_secs(5), drain: Duration::from_secs(1) }
@@ -44,7 +54,7 @@ impl Kernel {
     /// Starts an empty kernel.
     pub fn start(deadlines: Deadlines, observer: impl Fn(Notice) + Send + Sync + 'static) -> std::io::Result<Self> {
         let (state, inbox_changed, settled) = Default::default();
-        let (executor, observer) = (Executor::start()?, Box::new(observer));
+        let (executor, observer, deadlines) = (Executor::start()?, Box::new(observer), deadlines.bounded());
         let shared = Arc::new(Shared { state, executor, deadlines, observer, inbox_changed, settled });
         let fiber = Fiber::new(crate::fiber::next_uid(), Arc::default(), Arc::default(), shared.clone());
         let record = Record::new(fiber.clone(), None, FiberState::Active, Place::Live);
@@ -76,7 +86,7 @@ impl Kernel {
         let shared = self.root.shared();
         let is_settled = |state: &State| state.inbox.is_quiet() && state.retiring.is_empty();
         let settled = shared.wait(&shared.settled, |state| is_settled(state).then_some(()));
-        wait_for(Some(Instant::now() + timeout), settled).is_some()
+        wait_for(Instant::now().checked_add(timeout), settled).is_some()
     }
 
     /// Disposes every plugin, consumers first, and then what the host registered. Calls get `patience` to end.
@@ -92,7 +102,7 @@ impl Kernel {
             }
         });
         let mut own = std::pin::pin!(own);
-        if wait_for(Some(Instant::now() + patience), &mut own).is_none() {
+        if wait_for(Instant::now().checked_add(patience), &mut own).is_none() {
             let mut state = shared.lock();
             state.impatient = true;
             let events: Vec<_> = state.fibers.values().map(|record| record.fiber.changed.clone()).collect();

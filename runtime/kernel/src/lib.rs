@@ -39,4 +39,4 @@ pub use kernel::{Deadlines, Kernel, Notice};
 pub use plugin::{Config, Failure, Manifest, Plugin, Realms, Row, Service, Stage, shared_realm};
 pub use report::{Batch, Change, Report, RowReport, Verdict};
 pub use status::{EffectStatus, FiberStatus, Wait};
-pub use tenon_suggest::{did_you_mean, nearest};
+pub use tenon_suggest::did_you_mean;

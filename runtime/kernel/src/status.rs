@@ -2,10 +2,11 @@
 
 use crate::collection::{Key, View};
 use crate::state::{Place, Record, State};
-use crate::{Failure, FiberState, nearest};
+use crate::{Failure, FiberState};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use std::fmt;
+use tenon_suggest::nearest;
 
 /// One fiber.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

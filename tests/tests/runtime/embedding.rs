@@ -183,3 +183,12 @@ fn a_stream_that_is_never_dropped_does_not_hold_up_the_end() {
     assert_eq!(rig.journal(), ["a1 up", "a1 down"]);
     assert_eq!(kind_of(block_on(tenon_sdk::futures_lite::StreamExt::next(&mut stream)).unwrap()), ErrorKind::Disposed);
 }
+
+#[test]
+fn deadlines_may_be_endless() {
+    let never = std::time::Duration::MAX;
+    let deadlines = Deadlines { apply: never, dispose: never, drain: never };
+    let rig = Scratch::with([puppet("a1").provides(Alpha)]).start(|builder| builder.unwatched().deadlines(deadlines));
+    changed(rig.put(puppet("a2").provides(Alpha)));
+    assert!(rig.runtime.settle(never));
+}

@@ -106,9 +106,9 @@ impl Decision {
     }
 }
 
-/// The last check, after any approval. A reason is a refusal that nothing overrides.
+/// The last check, after any approval. A reason is a refusal that nothing overrides. Name it in `intercepts`.
 #[derive(Serialize, Deserialize, Event)]
-#[event(name = "tools/guard", bail = String)]
+#[event(name = "tools/guard", bail = String, gate)]
 pub struct Guard(pub ToolCall);
 
 /// Wraps the body, to time, cache or stand in for it. The body gets the approved arguments, whatever is passed on.

@@ -93,6 +93,14 @@ impl Encoded {
         Ok(())
     }
 
+    /// One map with the entries of this one, which has no handles, and those of `values`.
+    pub fn joined(self, values: Self) -> Self {
+        const MAP_32: u8 = 0xdf;
+        let ((count, entries), (more, rest)) = (reader::map_entries(self.bytes()), reader::map_entries(values.bytes()));
+        let long = [&[MAP_32], &(count + more).to_be_bytes()[..], entries, rest].concat();
+        Self { bytes: Buffer { long, length: SHORT + 1, ..Buffer::default() }, handles: values.handles }
+    }
+
     #[inline]
     pub(crate) fn bytes(&self) -> &[u8] {
         self.bytes.as_slice()

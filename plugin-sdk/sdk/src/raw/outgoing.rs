@@ -298,6 +298,11 @@ impl Remote {
         self.context.call(&self.handle, method, args)
     }
 
+    /// The same with arguments that are encoded.
+    pub fn call_encoded<T: DeserializeOwned>(&self, method: &Method, args: &Encoded) -> Result<T> {
+        self.context.call_encoded(&self.handle, method, args)
+    }
+
     /// Calls by name.
     #[inline]
     pub fn call_async<'a, T: DeserializeOwned + 'a>(

@@ -80,6 +80,12 @@ impl<'de> Reader<'de> {
     }
 }
 
+/// How many entries a map has, and their bytes.
+pub fn map_entries(map: &[u8]) -> (u32, &[u8]) {
+    let mut input = Input(map);
+    if let Head::Map(count) = input.head() { (count, input.0) } else { (0, &[]) }
+}
+
 #[cold]
 fn too_deep() -> Error {
     Error::custom(format_args!("it nests more than {MAX_DEPTH} deep, which is the limit"))
@@ -155,13 +161,14 @@ impl<'de> Deserializer<'de> for &mut Reader<'de> {
         }
     }
 
-    /// The keys of a map that is flattened into a struct come this way too, and may be numbers.
+    /// The keys of a map that is flattened into a struct come this way too, and may be integers or booleans.
     #[inline]
     fn deserialize_identifier<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         match self.input.head() {
             Head::Text(length) => visitor.visit_borrowed_str(self.input.text(length)?),
             Head::Unsigned(number) => visitor.visit_u64(number),
             Head::Signed(number) => visitor.visit_i64(number),
+            Head::Bool(truth) => visitor.visit_bool(truth),
             other => Err(self.input.mismatch(other, &visitor)),
         }
     }

@@ -85,7 +85,7 @@ impl LlmService for Router {
         request.settings = self.resolve(request.settings)?;
         let (adapters, agent) = (self.adapters.clone(), request.history.as_ref().map(|history| &history.agent));
         let view = self.views.get(agent.map_or("", |agent| &agent.session), || Agent::view(agent, &self.ctx))?;
-        let started = match view.has_listeners::<Request>() {
+        let started = match view.has_listeners_async::<Request>().await {
             Ok(false) => dispatch(adapters, request).await,
             _ => view.waterfall(&request, |request| dispatch(adapters, request)).await,
         };

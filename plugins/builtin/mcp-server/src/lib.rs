@@ -62,7 +62,11 @@ fn apply(
     match settings.transport {
         Transport::Http => route::add(&ctx, &settings.path, offer),
         Transport::Stdio => {
+            // A timer fires only once this build is live, so one that is rolled back has not touched the streams.
+            let (live, is_live) = tenon_sdk::tokio::sync::oneshot::channel();
+            ctx.timeout(std::time::Duration::ZERO, move || Ok(_ = live.send(())))?;
             let serve = async move {
+                is_live.await?;
                 launcher.booted().await?;
                 stdio::serve(streams, offer, connection).await?;
                 launcher.exit(0)

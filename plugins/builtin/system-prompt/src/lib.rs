@@ -83,7 +83,7 @@ impl SystemPromptService for Service {
         let applies = |section: &Section| section.tool.as_ref().is_none_or(|tool| audience.tools.contains(tool));
         let all = view.sections()?;
         let sections = Vec::from_iter(all.iter().filter(|(_, section)| applies(section)));
-        if !view.events.has_listeners::<Assemble>()? {
+        if !view.events.has_listeners_async::<Assemble>().await? {
             return join(sections, &audience);
         }
         let assemble = Assemble { audience, sections: sections.into_iter().cloned().collect() };

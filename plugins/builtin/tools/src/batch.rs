@@ -154,14 +154,14 @@ impl<'a> Batch<'a> {
             let returned = body::run(tool.clone(), approved, limit).await;
             Ok(returned.map_or_else(|failed| failed, |returned| body::present(&schemas, &tool, &arguments, returned)))
         };
-        if !self.view.hears::<Execute>()? {
+        if !self.view.hears::<Execute>().await? {
             return innermost.await;
         }
         self.view.events.waterfall(&Execute(call.clone()), |_| innermost).await
     }
 
     async fn review(&self, tool: &Tool, call: &ToolCall, result: ToolResult) -> Result<ToolResult> {
-        if !self.view.hears::<PostExecute>()? {
+        if !self.view.hears::<PostExecute>().await? {
             return Ok(result);
         }
         let before = PostExecute { call: call.clone(), result };

@@ -40,7 +40,7 @@ impl Batch<'_> {
             decision = decision.and(self.prepare(&passage.call, Some(rewrite.by)).await?.decision);
         }
         let call = &passage.call;
-        if !is_denial(&decision) && self.view.hears::<PreExecute>()? {
+        if !is_denial(&decision) && self.view.hears::<PreExecute>().await? {
             decision = decision
                 .and(self.view.events.waterfall(&PreExecute(call.clone()), async |_| Ok(Decision::Allow)).await?);
         }
@@ -49,13 +49,13 @@ impl Batch<'_> {
             Decision::Deny(reason) => Some(reason),
             Decision::Ask(reason) => self.ask(call, reason).await?,
         };
-        let is_guarded = denial.is_none() && self.view.hears::<Guard>()?;
+        let is_guarded = denial.is_none() && self.view.hears::<Guard>().await?;
         let denial = if is_guarded { self.view.events.bail(&Guard(call.clone()))? } else { denial };
         Ok(denial.map(|reason| ToolResult::error("DENIED", reason)))
     }
 
     async fn prepare(&self, call: &ToolCall, rewritten_by: Option<String>) -> Result<Prepared> {
-        if !self.view.hears::<Prepare>()? {
+        if !self.view.hears::<Prepare>().await? {
             return Ok(Prepared::default());
         }
         self.view

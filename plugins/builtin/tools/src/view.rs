@@ -15,8 +15,8 @@ pub struct View {
 
 impl View {
     /// Whether anybody listens. Most calls have nobody at most stages, and each event would copy the whole call.
-    pub fn hears<E: Event>(&self) -> Result<bool> {
-        self.events.has_listeners::<E>()
+    pub async fn hears<E: Event>(&self) -> Result<bool> {
+        self.events.has_listeners_async::<E>().await
     }
 }
 

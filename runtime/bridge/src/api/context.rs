@@ -55,6 +55,7 @@ struct Args<'a> {
     config: Option<&'a str>,
     priority: i32,
     once: bool,
+    gate: bool,
     optional: bool,
     rebindable: bool,
     object: Option<Ref>,
@@ -121,7 +122,7 @@ impl PluginContext {
             }
             "listen" => {
                 let (callback, intercepts) =
-                    (self.registered(&args, request)?, args.mode == Some(EventMode::Waterfall));
+                    (self.registered(&args, request)?, args.gate || args.mode == Some(EventMode::Waterfall));
                 register(Registration::Listener { callback, priority, once, intercepts })?
             }
             "add" if request.handles.iter().any(|handle| Foreign::of(handle).is_some_and(Foreign::is_running)) => {

@@ -8,6 +8,7 @@ use tenon_harness::stdio::StdioService;
 #[cfg(unix)]
 use tokio::net::unix::pipe;
 use tokio::sync::Mutex;
+use tokio::task::{JoinHandle, spawn_blocking};
 
 const MAX_LINE_MIB: usize = 16;
 const CHUNK: usize = 16 << 10;
@@ -46,10 +47,14 @@ fn take() -> io::Result<[File; 2]> {
     Ok(streams.map(File::from))
 }
 
-/// A pipe or socket is polled, which spares each message two changes of thread.
+/// A pipe or socket is polled, which spares each message two changes of thread. One that is stderr too has to go on blocking.
 #[cfg(unix)]
 fn pollable(file: &File) -> io::Result<Option<File>> {
     use std::os::unix::fs::FileTypeExt;
+    let identity = |status: rustix::fs::Stat| (status.st_dev, status.st_ino);
+    if rustix::fs::fstat(io::stderr()).map(identity) == rustix::fs::fstat(file).map(identity) {
+        return Ok(None);
+    }
     let kind = file.metadata()?.file_type();
     let unblock = || rustix::io::ioctl_fionbio(file, true).map_err(io::Error::from).and_then(|()| file.try_clone());
     (kind.is_fifo() || kind.is_socket()).then(unblock).transpose()
@@ -58,7 +63,8 @@ fn pollable(file: &File) -> io::Result<Option<File>> {
 enum Reader {
     #[cfg(unix)]
     Polled(pipe::Receiver),
-    Blocking(Arc<File>),
+    /// With the read that is under way.
+    Blocking(Arc<File>, Option<JoinHandle<io::Result<Vec<u8>>>>),
 }
 
 impl Reader {
@@ -68,7 +74,7 @@ impl Reader {
         if let Some(file) = pollable(file)? {
             return Ok(Self::Polled(pipe::Receiver::from_file_unchecked(file)?));
         }
-        Ok(Self::Blocking(file.clone()))
+        Ok(Self::Blocking(file.clone(), None))
     }
 
     /// Appends to `bytes`, and says how much.
@@ -77,20 +83,23 @@ impl Reader {
         match self {
             #[cfg(unix)]
             Self::Polled(pipe) => tokio::io::AsyncReadExt::read_buf(pipe, bytes).await,
-            Self::Blocking(file) => {
-                let mut chunk = vec![0; CHUNK];
-                let (count, chunk) = on_thread(file, move |mut file| Ok((file.read(&mut chunk)?, chunk))).await?;
-                bytes.extend(&chunk[..count]);
-                Ok(count)
+            Self::Blocking(file, reading) => {
+                let file = file.clone();
+                let read = move || {
+                    let mut chunk = vec![0; CHUNK];
+                    (&*file).read(&mut chunk).map(|count| chunk[..count].to_vec())
+                };
+                let chunk = reading.get_or_insert_with(|| spawn_blocking(read)).await;
+                *reading = None;
+                Write::write(bytes, &chunk??)
             }
         }
     }
 }
 
 enum Writer {
-    /// With what a cancelled write has left, so that no line is cut.
     #[cfg(unix)]
-    Polled(pipe::Sender, std::collections::VecDeque<u8>),
+    Polled(pipe::Sender),
     Blocking(Arc<File>),
 }
 
@@ -99,7 +108,7 @@ impl Writer {
         let [_, file] = reserve()?;
         #[cfg(unix)]
         if let Some(file) = pollable(file)? {
-            return Ok(Self::Polled(pipe::Sender::from_file_unchecked(file)?, [].into()));
+            return Ok(Self::Polled(pipe::Sender::from_file_unchecked(file)?));
         }
         Ok(Self::Blocking(file.clone()))
     }
@@ -107,27 +116,20 @@ impl Writer {
     async fn write(&mut self, bytes: Vec<u8>) -> io::Result<()> {
         match self {
             #[cfg(unix)]
-            Self::Polled(pipe, unsent) => {
-                *unsent = if unsent.is_empty() { bytes.into() } else { unsent.drain(..).chain(bytes).collect() };
-                tokio::io::AsyncWriteExt::write_all_buf(pipe, unsent).await
+            Self::Polled(pipe) => tokio::io::AsyncWriteExt::write_all(pipe, &bytes).await,
+            Self::Blocking(file) => {
+                let file = file.clone();
+                spawn_blocking(move || (&*file).write_all(&bytes)).await?
             }
-            Self::Blocking(file) => on_thread(file, move |mut file| file.write_all(&bytes)).await,
         }
     }
 }
 
-async fn on_thread<T: Send + 'static>(
-    file: &Arc<File>,
-    work: impl FnOnce(&File) -> io::Result<T> + Send + 'static,
-) -> io::Result<T> {
-    let file = file.clone();
-    tokio::task::spawn_blocking(move || work(&file)).await?
-}
-
+/// A call that is cancelled, as by a swap of its caller, loses no input and cuts no line.
 #[derive(Default)]
 pub struct Streams {
     input: Mutex<Input>,
-    output: Mutex<Option<Writer>>,
+    output: Arc<Mutex<Option<Writer>>>,
 }
 
 #[derive(Default)]
@@ -173,9 +175,14 @@ impl StdioService for Streams {
     }
 
     async fn write_line(&self, line: String) -> Result<()> {
-        opened(&mut *self.output.lock().await, Writer::open)?
-            .write((line + "\n").into())
-            .await
-            .context("cannot write to stdout")
+        let output = self.output.clone();
+        let mut writing = Box::pin(async move {
+            let mut writer = output.lock().await;
+            opened(&mut writer, Writer::open)?.write((line + "\n").into()).await.context("cannot write to stdout")
+        });
+        match tenon_sdk::futures_lite::future::poll_once(&mut writing).await {
+            Some(written) => written,
+            None => tokio::spawn(writing).await?,
+        }
     }
 }

@@ -146,7 +146,7 @@ impl Engine {
     }
 
     pub fn settle(&self, timeout: Duration) -> bool {
-        let deadline = Instant::now() + timeout;
+        let deadline = Instant::now() + timeout.min(crate::Deadlines::LONGEST);
         let left = || deadline.saturating_duration_since(Instant::now());
         let Some(reconciler) = self.reconciler.try_lock_until(deadline) else { return false };
         drop(reconciler);

@@ -146,7 +146,7 @@ fn a_handle_sent_back_is_the_original(rig: Rig) {
 
 fn streams_go_both_ways(rig: Rig) {
     assert_eq!(block_on(rig.subject.count(3).unwrap().try_collect::<_, _, Vec<u64>>()).unwrap(), [1, 2, 3]);
-    assert_eq!(block_on(rig.subject.sum(Stream::iter(1..=4))).unwrap(), 10);
+    assert_eq!(block_on(rig.subject.sum(100, Stream::iter(1..=4))).unwrap(), 110);
     let mut endless = rig.subject.count(u64::MAX).unwrap();
     assert_eq!(block_on(endless.next()).unwrap().unwrap(), 1);
     assert_eq!(rig.noted("stream dropped"), 1);

@@ -102,3 +102,37 @@ fn a_gate_that_panics_lets_nothing_through() {
     let rig = Rig::new([puppet("a1").may_intercept().does([listen(Waterfall, steps![Panic])])]);
     assert_eq!(kind_of(rig.dispatch(Waterfall)), ErrorKind::Panicked);
 }
+
+mod gate_event {
+    use crate::support::{Rig, mentions};
+    use tenon_runtime::Mount;
+    use tenon_sdk::prelude::*;
+
+    #[derive(Serialize, Deserialize, Event)]
+    #[event(name = "veto", bail = bool, gate)]
+    struct Veto;
+
+    #[tenon_sdk::plugin(child)]
+    fn undeclared(ctx: Context) -> Result<()> {
+        ctx.on(|Veto| Ok(Some(true))).map(drop)
+    }
+
+    #[tenon_sdk::plugin(child, intercepts(Veto))]
+    fn declared(ctx: Context) -> Result<()> {
+        ctx.on(|Veto| Ok(Some(true))).map(drop)
+    }
+
+    #[test]
+    fn is_declared_and_closed_like_a_waterfall() {
+        let rig = Rig::new([]);
+        let (runtime, context) = (&rig.runtime, rig.runtime.context());
+        mentions(runtime.mount(Mount::linked("a", UNDECLARED)).unwrap_err().cause, &["`veto`", "`intercepts`"]);
+        assert!(!context.has_listeners::<Veto>().unwrap());
+        runtime.mount(Mount::linked("a", DECLARED)).unwrap();
+        assert_eq!((context.has_listeners::<Veto>().unwrap(), context.bail(&Veto).unwrap()), (true, Some(true)));
+        runtime.mount(Mount::linked("b", DECLARED).wait_for("nothing")).unwrap();
+        for refusal in [context.bail(&Veto).unwrap_err(), context.has_listeners::<Veto>().unwrap_err()] {
+            mentions(refusal.to_string(), &["cannot go on without `b`"]);
+        }
+    }
+}

@@ -50,6 +50,16 @@ fn a_live_thread_keeps_its_library_until_it_ends() {
 }
 
 #[test]
+fn a_library_whose_threads_cannot_be_counted_stays_mapped() {
+    let rig = Rig::new([]);
+    let dynamic = tenon_tests::Cargo::builtin("hello").with("-- -C prefer-dynamic").library();
+    let file = dynamic.drop_into(rig.root(), "hello");
+    rig.runtime.mount(tenon_runtime::Mount::library("hello", &rig.runtime.load(file).unwrap())).unwrap();
+    rig.runtime.unmount("hello").unwrap();
+    await_reason(&rig, "prefer-dynamic");
+}
+
+#[test]
 fn a_held_object_keeps_its_library_until_it_is_dropped() {
     let rig = Rig::new([puppet("a1").provides_kit()]);
     let callback = rig.runtime.get::<Kit>().unwrap().callback(steps![]).unwrap();

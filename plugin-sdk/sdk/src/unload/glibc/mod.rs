@@ -91,8 +91,10 @@ impl Ledger {
 
 pub(super) fn attach(host: &'static Host, module: *const Module) {
     let hooked = libc::pthread_key_delete as *const c_void != real::pthread_key_delete() as *const c_void;
-    let linked_in = image_of(host.at_thread_exit as *const c_void) == image_of(attach as *const c_void);
-    if !hooked || linked_in || ATTACHMENT.get().is_some() {
+    let is_here = |function| image_of(function) == image_of(attach as *const c_void);
+    // A standard library that is linked dynamically starts its threads past the hooks.
+    let (has_own_std, linked_in) = (is_here(std::thread::yield_now as _), is_here(host.at_thread_exit as _));
+    if !hooked || !has_own_std || linked_in || ATTACHMENT.get().is_some() {
         return;
     }
     // These may be called in a signal handler or after a fork, where looking them up is not safe.
@@ -113,7 +115,7 @@ pub(super) fn owning_sockets<T>(build: impl FnOnce() -> T) -> T {
 
 pub(super) fn release() -> Release {
     if ATTACHMENT.get().is_none() {
-        return Release::Never("its unload hooks are not in use");
+        return Release::Never("its unload hooks are not in use, as with `-C prefer-dynamic`");
     }
     if let Some(obstacle) = Ledger::lock().obstacle() {
         return obstacle;
