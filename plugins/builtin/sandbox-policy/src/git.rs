@@ -65,10 +65,10 @@ fn protect_repository(draft: &mut Draft, root: &Path, is_writable: bool) -> Resu
         return Ok(());
     }
 
-    let users =
-        env::home_dir().into_iter().flat_map(|user| [".gitconfig", ".config/git/config"].map(|it| user.join(it)));
     let (mut hooks, configs) = (vec![common.join("hooks")], [common.join("config"), own.join("config.worktree")]);
-    for (file, text) in git_config::with_included(users.chain(configs).filter(|file| file.exists())) {
+    for (file, text) in
+        git_config::with_included(shared_configs().chain(configs.into_iter().filter(|file| file.exists())))
+    {
         hooks.extend(git_config::paths(&text, "core", "hooksPath", root));
         draft.reserve_file(&file, REASON)?;
     }
@@ -79,4 +79,14 @@ fn protect_repository(draft: &mut Draft, root: &Path, is_writable: bool) -> Resu
         draft.reserve(folder.parent().filter(|_| folder.ends_with(".husky/_")).unwrap_or(&folder), REASON)?;
     }
     Ok(())
+}
+
+/// The system's and the user's. One that a variable names counts even if it does not exist yet.
+fn shared_configs() -> impl Iterator<Item = PathBuf> {
+    let named = |variable| std::path::absolute(env::var_os(variable)?).ok();
+    let users =
+        env::home_dir().into_iter().flat_map(|user| [".gitconfig", ".config/git/config"].map(|it| user.join(it)));
+    let moved = named("XDG_CONFIG_HOME").map(|folder| folder.join("git/config"));
+    let usual = users.chain(moved).chain(["/etc/gitconfig".into()]).filter(|file| file.exists());
+    usual.chain(["GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM"].into_iter().filter_map(named))
 }

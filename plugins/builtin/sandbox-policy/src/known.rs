@@ -1,7 +1,8 @@
 //! Where other programs keep their keys and their start-up files.
 
+use crate::survey::entries;
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 const USERS_KEYS: &[&str] = &[
     ".aws",
@@ -82,4 +83,13 @@ pub fn keys() -> impl Iterator<Item = PathBuf> {
     // A variable is set to `/dev/null` to say that there are none.
     all.chain(SYSTEMS_KEYS.iter().map(PathBuf::from))
         .filter(|path| path.is_absolute() && !path.starts_with("/dev/null"))
+}
+
+/// A folder's `.env`, which need not exist, and each `.env.*` that is no pattern to copy.
+pub fn dotenvs(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let is_variant = |name: &str| {
+        name.starts_with(".env.") && ![".example", ".sample", ".template"].iter().any(|end| name.ends_with(end))
+    };
+    let variants = entries(folder).filter(move |entry| is_variant(&entry.file_name().to_string_lossy()));
+    variants.map(|entry| entry.path()).chain([folder.join(".env")])
 }

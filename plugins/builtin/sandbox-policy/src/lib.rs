@@ -84,14 +84,21 @@ fn describe(mode: Mode, agent: &Agent, network: bool) -> String {
     )
 }
 
-/// What a call does, as the user is told and as a grant for the conversation covers it.
+/// What a call does, as the user is told and as a grant for the conversation covers it. A tool ignores the arguments
+/// that it does not know, so none of these may stand in for another.
 fn subject(arguments: &Value, cwd: &Path) -> String {
-    let named = ["command", "file_path"].iter().find_map(|name| arguments.get(name)).unwrap_or(arguments);
-    let workdir = arguments.get("workdir").filter(|folder| !folder.is_null()).map(|folder| format!(" in {folder}"));
+    let given = |name| arguments.get(name).filter(|value| !value.is_null());
     // A command may have made the link, under a harmless name.
-    let followed = arguments["file_path"].as_str().map(|file| links::follow(&cwd.join(file)));
-    let target = followed.filter(|(links, _)| !links.is_empty()).map(|(_, target)| format!(", a link to {target:?},"));
-    format!("{named}{}", workdir.or(target).unwrap_or_default())
+    let place = |path: &Value| {
+        let named = path.as_str().and_then(|path| places::starting_from(cwd, path.as_ref()).ok());
+        match named.map(|named| links::follow(&named)) {
+            Some((links, target)) if !links.is_empty() => format!("{path}, a link to {target:?},"),
+            _ => path.to_string(),
+        }
+    };
+    let named = Vec::from_iter(given("command").map(Value::to_string).into_iter().chain(given("file_path").map(place)));
+    let named = if named.is_empty() { arguments.to_string() } else { named.join(" and ") };
+    named + &given("workdir").map(|folder| format!(" in {}", place(folder))).unwrap_or_default()
 }
 
 struct Service {

@@ -1,9 +1,9 @@
 //! Which places a call may read and write.
 
-use crate::draft::Draft;
-use crate::known::{USERS_STARTUP, keys};
+use crate::draft::{CLOSED, Draft};
+use crate::known::{USERS_STARTUP, dotenvs, keys};
 use crate::links::HardLinks;
-use crate::survey::{entries, may_exist};
+use crate::survey::{entries, is_denied, may_exist};
 use crate::{Settings, git, sources};
 use std::env;
 use std::fs::{self, DirEntry, File};
@@ -34,15 +34,26 @@ impl Folders {
         let spill = home.join("spill");
         // No conversation's end deletes these.
         let _ = File::open(&temp).and_then(|used| used.set_modified(SystemTime::now()));
-        older_than(DAY, &spill).for_each(|file| drop(fs::remove_file(file)));
-        older_than(10 * DAY, &home.join("tmp")).for_each(|folder| drop(fs::remove_dir_all(folder)));
+        older_than(DAY, &spill, is_spill).for_each(|file| drop(fs::remove_file(file)));
+        older_than(10 * DAY, &home.join("tmp"), is_temp).for_each(|folder| drop(fs::remove_dir_all(folder)));
         Ok(Self { workspace: cwd.clone(), cwd, temp, spill, logs: None })
     }
 }
 
-fn older_than(limit: Duration, folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+fn is_temp(name: &str) -> bool {
+    name.len() == 16 && name.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+}
+
+fn is_spill(name: &str) -> bool {
+    let random = ["bash-", "result-"].iter().find_map(|kind| name.strip_prefix(kind)?.strip_suffix(".txt"));
+    random.is_some_and(|random| random.len() == 6 && random.bytes().all(|byte| byte.is_ascii_alphanumeric()))
+}
+
+/// The home may be a folder that the user keeps other things in, so only the names that Tenon makes count.
+fn older_than(limit: Duration, folder: &Path, is_ours: fn(&str) -> bool) -> impl Iterator<Item = PathBuf> + use<> {
     let age = |entry: &DirEntry| entry.metadata().ok()?.modified().ok()?.elapsed().ok();
-    entries(folder).filter(move |entry| age(entry) > Some(limit)).map(|entry| entry.path())
+    let ours = entries(folder).filter(move |entry| entry.file_name().to_str().is_some_and(is_ours));
+    ours.filter(move |entry| age(entry) > Some(limit)).map(|entry| entry.path())
 }
 
 pub struct Planner {
@@ -110,11 +121,15 @@ impl Planner {
         let home = paths::home()?;
         draft.limit(&home, Access::None, "it is Tenon's home, which holds credentials, plugins and configuration")?;
         logs.map(|logs| draft.limit(logs, Access::None, "it holds Tenon's conversations")).transpose()?;
-        let dotenv = env::current_dir().map(|folder| folder.join(".env"));
-        for file in [home.join(".credentials.yaml"), home.join(".env")].into_iter().chain(dotenv) {
+        if is_denied(&fs::read_dir(workspace)) {
+            draft.limit(workspace, Access::None, CLOSED)?;
+        }
+        let projects = env::current_dir().ok().filter(|start| start != workspace).into_iter().chain([workspace.into()]);
+        let projects = projects.flat_map(|folder| dotenvs(&folder));
+        for file in [home.join(".credentials.yaml"), home.join(".env")].into_iter().chain(projects) {
             // A folder of that name is a Python environment.
             if may_exist(&file) && !file.is_dir() {
-                draft.limit(&file, Access::None, "it holds Tenon's credentials")?;
+                draft.limit(&file, Access::None, "it holds credentials")?;
             }
         }
         for path in keys() {
@@ -142,5 +157,9 @@ impl Planner {
 }
 
 fn configured(list: &[PathBuf], workspace: &Path) -> impl Iterator<Item = Result<PathBuf>> {
-    list.iter().map(move |path| if path.starts_with("~") { paths::expand(path) } else { Ok(workspace.join(path)) })
+    list.iter().map(move |path| starting_from(workspace, path))
+}
+
+pub fn starting_from(folder: &Path, path: &Path) -> Result<PathBuf> {
+    if path.starts_with("~") { paths::expand(path) } else { Ok(folder.join(path)) }
 }

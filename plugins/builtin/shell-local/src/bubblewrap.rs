@@ -1,9 +1,10 @@
 //! A policy as bubblewrap's arguments.
 
-use crate::running::Launch;
+use crate::running::{Launch, Variable};
 use crate::seccomp;
 use parking_lot::Mutex;
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::fd::{AsRawFd, OwnedFd};
@@ -53,21 +54,21 @@ async fn probe(program: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Bubblewrap itself runs outside, and such a variable could make it load a library that a command wrote. One that is
+/// named like a secret is not the loader's, and stays off the command line, which other users can read.
+fn steers_loader(name: &OsStr) -> bool {
+    name.as_encoded_bytes().starts_with(b"LD_") && !tenon_spawn::is_secret(name)
+}
+
 /// The keeper, not `--die-with-parent`, ends the sandbox, which leaves its processes time to clean up. The keeper has
 /// also left the terminal's session, so no `--new-session` is needed.
 fn isolate(program: &Path, root: Access, network: bool) -> Result<Launch> {
-    let mut launch = Launch::of(tenon_spawn::command(program));
+    let withheld = std::env::vars_os().filter(|(name, _)| steers_loader(name)).map(|(name, _)| (name, None));
+    let mut launch = Launch::of(tenon_spawn::command(program)).with(withheld);
     let (filter, mut writer) = io::pipe()?;
     writer.write_all(&seccomp::filter()?)?;
     let filter = launch.inherit(OwnedFd::from(filter).into());
     launch.command.args(["--unshare-all", "--cap-drop", "ALL", "--seccomp", &filter]);
-    // Bubblewrap itself runs outside, and these could make it load a library that a command wrote.
-    for (name, value) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"LD_")) {
-        launch.command.env_remove(&name);
-        if !tenon_spawn::is_secret(&name) {
-            launch.command.arg("--setenv").arg(name).arg(value);
-        }
-    }
     launch.command.args(network.then_some("--share-net"));
     launch.command.args([if root == Access::Write { "--bind" } else { "--ro-bind" }, "/", "/"]);
     launch.command.args(["--dev", "/dev", "--proc", "/proc"]);
@@ -75,8 +76,18 @@ fn isolate(program: &Path, root: Access, network: bool) -> Result<Launch> {
 }
 
 /// Runs `shell` in `folder` under `policy`. The shell's arguments are yet to be added.
-pub fn confine(program: &Path, policy: &Policy, folder: &Path, shell: &Path) -> Result<Launch> {
-    let mut launch = isolate(program, policy.access(Path::new("/")), policy.network)?;
+pub fn confine(
+    program: &Path,
+    policy: &Policy,
+    folder: &Path,
+    shell: &Path,
+    variables: Vec<Variable>,
+) -> Result<Launch> {
+    let (only_inside, others): (Vec<_>, Vec<_>) = variables.into_iter().partition(|(name, _)| steers_loader(name));
+    let mut launch = isolate(program, policy.access(Path::new("/")), policy.network)?.with(others);
+    for (name, value) in only_inside.into_iter().filter_map(|(name, value)| Some((name, value?))) {
+        launch.command.arg("--setenv").arg(name).arg(value);
+    }
     let mut mounts = mounts(policy);
     if let Some(temp) = &policy.temp {
         for kept in policy.kept.iter().filter(|kept| kept.exists()) {

@@ -10,10 +10,10 @@ mod running;
 mod seccomp;
 
 use bubblewrap::Bubblewrap;
-use running::{Launch, Running};
+use running::{Launch, Running, Variable};
 use std::env;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::sync::Arc;
 use tenon_harness::prelude::*;
 use tenon_harness::sandbox::{Access, Mode, Policy};
@@ -80,38 +80,35 @@ impl Local {
         }
         let folder = policy.locate(workdir.as_deref().unwrap_or(Path::new(".")), Access::Read)?;
         ensure!(folder.is_dir(), "cannot run in {}: there is no such folder", folder.display());
+        let variables = self.environment(policy.network || policy.mode == Mode::DangerFullAccess)?;
         let mut launch = match confiner {
-            Some(program) => bubblewrap::confine(&program, &policy, &folder, &self.settings.bash)?,
-            None => Launch::of(tenon_spawn::command(&self.settings.bash)),
+            Some(program) => bubblewrap::confine(&program, &policy, &folder, &self.settings.bash, variables)?,
+            None => Launch::of(tenon_spawn::command(&self.settings.bash)).with(variables),
         };
         launch.command.args(["-c", "--", &script]).current_dir(&folder);
         launch.command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        self.set_environment(&mut launch.command, policy.network || policy.mode == Mode::DangerFullAccess)?;
         Running::start(launch, timeout_ms)
     }
 
-    fn set_environment(&self, command: &mut Command, has_network: bool) -> Result<()> {
-        let credentials = self.credentials.get();
+    fn environment(&self, has_network: bool) -> Result<Vec<Variable>> {
+        let (credentials, mut variables) = (self.credentials.get(), Vec::new());
         for (name, value) in env::vars_os() {
-            if self.settings.pass_env.iter().any(|passed| name == passed.as_str()) {
-                command.env(name, value);
-            } else if has_password(&value.to_string_lossy()) && !(has_network && is_proxy(&name.to_string_lossy())) {
-                command.env_remove(name);
-            } else if let Some(credentials) = credentials
-                && credentials.redact(&value.to_string_lossy())?.is_some()
-            {
-                command.env_remove(name);
-            }
+            let text = value.to_string_lossy();
+            let is_withheld = !self.settings.pass_env.iter().any(|passed| name == passed.as_str())
+                && (tenon_spawn::is_secret(&name)
+                    || (has_password(&text) && !(has_network && is_proxy(&name.to_string_lossy())))
+                    || credentials.map(|credentials| credentials.redact(&text)).transpose()?.flatten().is_some());
+            variables.push((name, (!is_withheld).then_some(value)));
         }
         // So that `tenon new` finds the binary that will load its plugin.
         let own_folder = env::current_exe().ok().and_then(|program| Some(program.parent()?.to_owned()));
         if let Some(Ok(path)) =
             env::var_os("PATH").map(|path| env::join_paths(env::split_paths(&path).chain(own_folder)))
         {
-            command.env("PATH", path);
+            variables.push(("PATH".into(), Some(path)));
         }
-        command.envs(UNATTENDED);
-        Ok(())
+        variables.extend(UNATTENDED.map(|(name, value)| (name.into(), Some(value.into()))));
+        Ok(variables)
     }
 }
 

@@ -1,6 +1,7 @@
 //! A process as a series of events.
 
 use crate::bubblewrap::Guarded;
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read};
 use std::process::{Command, ExitStatus};
@@ -19,6 +20,9 @@ const LINGER: Duration = Duration::from_secs(1);
 /// More than two pipes can hold at the exit.
 const MAX_CHUNKS_AFTER_EXIT: usize = 64;
 
+/// A name in a command's environment, with no value if it is withheld.
+pub type Variable = (OsString, Option<OsString>);
+
 /// A command, and what has to stay open for it.
 pub struct Launch {
     pub command: Command,
@@ -29,6 +33,16 @@ pub struct Launch {
 impl Launch {
     pub fn of(command: Command) -> Self {
         Self { command, inherited: Vec::new(), guarded: Vec::new() }
+    }
+
+    pub fn with(mut self, variables: impl IntoIterator<Item = Variable>) -> Self {
+        for (name, value) in variables {
+            match value {
+                Some(value) => self.command.env(name, value),
+                None => self.command.env_remove(name),
+            };
+        }
+        self
     }
 }
 

@@ -1,6 +1,6 @@
 //! Systems on which nothing confines a command.
 
-use crate::running::Launch;
+use crate::running::{Launch, Variable};
 use std::path::{Path, PathBuf};
 use tenon_harness::prelude::*;
 use tenon_harness::sandbox::Policy;
@@ -19,7 +19,7 @@ impl Bubblewrap {
     }
 }
 
-pub fn confine(_: &Path, _: &Policy, _: &Path, _: &Path) -> Result<Launch> {
+pub fn confine(_: &Path, _: &Policy, _: &Path, _: &Path, _: Vec<Variable>) -> Result<Launch> {
     bail!(REASON)
 }
 

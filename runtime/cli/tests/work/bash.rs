@@ -40,12 +40,12 @@ fn secrets_are_not_in_the_environment() {
     needs_bubblewrap!();
     let rig = Rig::patched("- { id: shell-local, config: { passEnv: [WANTED_TOKEN] } }");
     let variables = [("my_password", "a"), ("AWS_SECRET", "b"), ("COPY", KEY), ("WANTED_TOKEN", "c"), ("PLAIN", "d")];
-    let more = [("DB_PASS", "e"), ("MYSQL_PWD", "f"), ("SSH_AUTH_SOCK", "g")];
+    let more = [("DB_PASS", "e"), ("MYSQL_PWD", "f"), ("SSH_AUTH_SOCK", "g"), ("LD_COPY", KEY), ("LD_KEY", "h")];
     let mut turn = rig.turn_with(|command| {
         _ = command.envs(variables).envs(more).env("DATABASE", "postgres://user:word@127.0.0.1/data")
     });
     assert_eq!(turn.bash("echo $DEEPSEEK_API_KEY$my_password$AWS_SECRET$COPY$DATABASE$WANTED_TOKEN$PLAIN"), "cd\n");
-    assert_eq!(turn.bash("echo $DB_PASS$MYSQL_PWD$SSH_AUTH_SOCK"), "g\n");
+    assert_eq!(turn.bash("echo $DB_PASS$MYSQL_PWD$LD_COPY$LD_KEY$SSH_AUTH_SOCK"), "g\n");
     assert_eq!(turn.bash("cat /proc/*/environ | grep -ac AWS_SECRET || :"), "0\n");
     assert_contains(&turn.read("/proc/self/environ"), "denies reading");
     turn.end();
@@ -83,11 +83,11 @@ fn nothing_outlives_a_cancel_or_the_host_and_there_is_time_to_clean_up() {
 fn the_tools_work_without_a_conversation() {
     needs_bubblewrap!();
     let rig = Rig::new();
-    rig.sh("mkdir ../home/spill; cd ../home/spill; touch new; touch -d 2001-01-01 old");
-    rig.sh("mkdir -p ../home/tmp/old/folder; touch -d 2001-01-01 ../home/tmp/old");
+    rig.sh("mkdir ../home/spill; cd ../home/spill; touch bash-newer1.txt; touch -d 2001-01-01 bash-older1.txt result-older2.txt mine");
+    rig.sh("cd ../home; mkdir -p tmp/0123456789abcdef/folder tmp/mine; touch -d 2001-01-01 tmp/*");
     rig.tool("bash", json!({"command": "echo one > file; echo kept > /tmp/note"})).succeeds();
-    assert_eq!(rig.sh("ls ../home/spill"), "new\n");
-    assert!(!rig.path("../home/tmp/old").exists());
+    assert_eq!(rig.sh("ls ../home/spill"), "bash-newer1.txt\nmine\n");
+    assert!(!rig.path("../home/tmp/0123456789abcdef").exists() && rig.path("../home/tmp/mine").exists());
     rig.tool("edit", json!({"file_path": "file", "old_string": "one", "new_string": "two"})).succeeds();
     assert_eq!(rig.tool("bash", json!({"command": "cat file /tmp/note"})).succeeds().trim_end(), "two\nkept");
     rig.tool("write", json!({"file_path": "../outside", "content": ""})).fails(1, "it is outside the workspace");

@@ -58,7 +58,20 @@ fn the_question_says_where_a_link_leads() {
     rig.link("notes", rig.root.join(".bashrc"));
     let wider =
         json!({"file_path": "notes", "content": "", "sandbox_permissions": "danger-full-access", "justification": "x"});
-    rig.tool("write", wider).fails(1, &format!(r#""notes", a link to {:?}, asks"#, rig.root.join(".bashrc")));
+    let link = format!(", a link to {:?},", rig.root.join(".bashrc"));
+    for (name, value, subject) in [
+        ("content", "", format!(r#"("notes"{link} asks"#)),
+        ("file_path", "~/work/notes", format!(r#"("~/work/notes"{link} asks"#)),
+        ("command", "harmless", format!(r#"("harmless" and "notes"{link} asks"#)),
+        ("workdir", "here", format!(r#"("notes"{link} in "here" asks"#)),
+    ] {
+        let mut arguments = wider.clone();
+        arguments[name] = value.into();
+        rig.tool("write", arguments).fails(1, &subject);
+    }
+    let mut elsewhere = escalated("true");
+    elsewhere["workdir"] = "notes".into();
+    rig.tool("bash", elsewhere).fails(1, &format!(r#"("true" in "notes"{link} asks"#));
 }
 
 #[test]

@@ -83,7 +83,11 @@ fn keys_cannot_be_read() {
     needs_bubblewrap!();
     let rig = Rig::patched("- { id: sandbox-policy, config: { hidden: [deep/private], readable: [~/.kube] } }");
     let files = ["../.ssh/id", "../.aws/credentials", "../.netrc", "../home/.env", ".env", "deep/private/file"];
-    let files = [&files[..], &["../moved/gh/hosts.yml", "../cluster"]].concat();
+    let files = [&files[..], &["../moved/gh/hosts.yml", "../cluster", ".env.local", ".env.test.local"]].concat();
+    let patterns = [".env.example", ".env.local.sample", ".env.template", ".envrc"];
+    patterns.iter().for_each(|file| rig.write(file, "x"));
+    rig.write(".env.production", "OTHER_API_KEY=for-production");
+    rig.write("copy", "for-production");
     files.iter().chain(&["../.kube/config"]).for_each(|file| rig.write(file, format!("NAME={SECRET}")));
     rig.write("../home/.credentials.yaml", format!("version: 1\nrefs: {{ NAME: other-{SECRET} }}"));
     rig.write("../home/skills/note.txt", "a skill's file");
@@ -97,6 +101,7 @@ fn keys_cannot_be_read() {
         assert_contains(&turn.read(file), "denies reading");
     }
     assert_contains(&turn.call("grep", json!({"pattern": "NAME", "path": "keys"})), "denies reading");
+    assert_eq!(turn.bash(&format!("cat copy {}", patterns.join(" "))), "[redacted]xxxx");
     let only_readable = format!("../.kube/config:1:NAME={SECRET}");
     assert_eq!(turn.call("grep", json!({"pattern": "NAME", "path": ".."})), only_readable);
     assert_eq!(turn.call("glob", json!({"pattern": "id", "path": ".."})), "(no matches)");
@@ -169,16 +174,30 @@ fn nor_can_what_its_configuration_includes_or_names_before_it_exists() {
 }
 
 #[test]
+fn nor_can_the_hooks_that_a_moved_configuration_names() {
+    let rig = Rig::new();
+    rig.sh("git init -q");
+    rig.write("../moved/git/config", "[core]\nhooksPath = ours");
+    let file = "moved/git/config";
+    for (variable, path) in [("XDG_CONFIG_HOME", "moved"), ("GIT_CONFIG_GLOBAL", file), ("GIT_CONFIG_SYSTEM", file)] {
+        let mut turn = rig.turn_with(|command| _ = command.env(variable, rig.root.join(path)));
+        assert_contains(&turn.write("ours/pre-commit", ""), "git runs commands from there");
+        turn.end();
+    }
+}
+
+#[test]
 fn closing_a_folder_takes_no_protection_from_what_is_in_it() {
     needs_bubblewrap!();
     let rig = Rig::patched("- { id: sandbox-policy, config: { hidden: [deep/key], protected: [../theirs] } }");
-    let files = [".env", ".git/config", "nested/.git/config", "deep/key", "../theirs"];
+    let files = [".env", ".env.local", ".git/config", "nested/.git/config", "deep/key", "../theirs"];
     files.iter().for_each(|file| rig.write(file, format!("NAME={SECRET}")));
     rig.sh("mkdir -p far/down; ln ../theirs far/down/hard");
     let (mut turn, work) = (rig.turn_as_user(), rig.path("").display().to_string());
     for (mode, folder, attempt) in [
         (0, "", "echo x > .git/config || cat .env"),
         (0o100, "", "echo x > nested/.git/config"),
+        (0o100, "", "cat .env.local"),
         (0, "nested", "echo x > nested/.git/config"),
         (0, "deep", "cat deep/key"),
         (0, "far/down", "echo x > far/down/hard"),
@@ -303,12 +322,13 @@ fn a_bubblewrap_in_the_workspace_is_passed_over() {
 #[test]
 fn bubblewrap_loads_no_library_from_the_workspace() {
     needs_bubblewrap!();
-    let rig = Rig::new();
-    let mut turn = rig.turn_with(|command| _ = command.env("LD_PRELOAD", rig.path("mine.so")));
-    let source = "#include <sys/stat.h>\n__attribute__((constructor)) void run(void) { mkdir(\"inside\", 0700); mkdir(\"../outside\", 0700); }";
-    rig.write("mine.c", source);
-    rig.sh("cc -shared -fPIC -o mine.so mine.c");
-    assert_eq!(turn.bash("true"), "(no output)");
-    assert!(rig.path("inside").exists() && !rig.path("../outside").exists());
-    turn.end();
+    for rig in [Rig::new(), Rig::patched("- { id: shell-local, config: { passEnv: [LD_PRELOAD] } }")] {
+        let mut turn = rig.turn_with(|command| _ = command.env("LD_PRELOAD", rig.path("mine.so")));
+        let source = "#include <sys/stat.h>\n__attribute__((constructor)) void run(void) { mkdir(\"inside\", 0700); mkdir(\"../outside\", 0700); }";
+        rig.write("mine.c", source);
+        rig.sh("cc -shared -fPIC -o mine.so mine.c");
+        assert_eq!(turn.bash("true"), "(no output)");
+        assert!(rig.path("inside").exists() && !rig.path("../outside").exists());
+        turn.end();
+    }
 }
