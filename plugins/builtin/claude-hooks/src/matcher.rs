@@ -65,12 +65,15 @@ impl Condition {
                     && name.starts_with(&format!("{}__", self.tool.trim_end_matches("__*"))))
         };
         let Some(pattern) = &self.pattern else { return names.iter().any(is_covered) };
-        names.iter().any(is_covered)
-            && match (input["command"].as_str(), input["file_path"].as_str()) {
-                (Some(command), _) => may_run(pattern, command),
-                (_, Some(path)) => is_path(pattern, path, cwd),
-                _ => true,
-            }
+        let runs = || input["command"].as_str().map(|command| may_run(pattern, command));
+        let touches = || input["file_path"].as_str().map(|path| is_path(pattern, path, cwd));
+        // A tool ignores the arguments that it does not know, so one of them must not decide.
+        let fits = || match names.first() {
+            Some(&"Bash") => runs(),
+            Some(&("Read" | "Write" | "Edit")) => touches(),
+            _ => runs().max(touches()),
+        };
+        names.iter().any(is_covered) && fits().unwrap_or(true)
     }
 }
 
@@ -104,9 +107,7 @@ fn may_run(pattern: &str, command: &str) -> bool {
 }
 
 fn is_path(pattern: &str, path: &str, cwd: &Path) -> bool {
-    if pattern.contains('[') {
-        return true;
-    }
+    let pattern = &pattern.replace(r"\[", "[").replace(r"\]", "]");
     let rooted = match pattern.strip_prefix('/') {
         Some(absolute) if absolute.starts_with('/') => absolute.into(),
         Some(rest) => paths::project_root(cwd).join(rest),
@@ -114,8 +115,15 @@ fn is_path(pattern: &str, path: &str, cwd: &Path) -> bool {
         None if pattern.contains('/') => cwd.join(pattern.trim_start_matches("./")),
         None => Path::new("**").join(pattern),
     };
-    let escaped = fancy_regex::escape(&rooted.to_string_lossy().replace('\\', "/")).into_owned();
-    let expression =
-        escaped.replace(r"\*\*/", "(.*/)?").replace(r"\*\*", ".*").replace(r"\*", "[^/]*").replace(r"\?", "[^/]");
+    let wildcards = |text: &str| {
+        let escaped = fancy_regex::escape(text);
+        escaped.replace(r"\*\*/", "(.*/)?").replace(r"\*\*", ".*").replace(r"\*", "[^/]*").replace(r"\?", "[^/]")
+    };
+    // Brackets may be a class of characters, or part of a name such as `[slug]`.
+    let translate = |piece: &str| match piece.find('[').filter(|_| piece.ends_with(']')) {
+        Some(at) => format!("{}(?:{}|[^/])", wildcards(&piece[..at]), wildcards(&piece[at..])),
+        None => wildcards(piece),
+    };
+    let expression = String::from_iter(rooted.to_string_lossy().replace('\\', "/").split_inclusive(']').map(translate));
     is_whole_match(&format!("{expression}(/.*)?"), &path.replace('\\', "/"))
 }

@@ -91,6 +91,22 @@ fn the_example_of_the_docs_finds_its_command_among_others() {
 }
 
 #[test]
+fn a_rule_for_files_holds_for_just_the_paths_that_it_names() {
+    let sandbox = Sandbox::with(&[]);
+    for (rule, named, other) in [
+        ("Edit(app/[slug]/**)", "app/[slug]/page.tsx", "app/other/page.tsx"),
+        (r"Edit(app/\[[...my-id]\]/*)", "app/[[...my-id]]/page.tsx", "app/page.tsx"),
+        ("Edit(*.[ch])", "src/main.c", "src/main.rs"),
+        ("Edit(.env)", ".env", "notes"),
+    ] {
+        configure(&sandbox, &[("PreToolUse", "", json!({"command": "exit 2", "if": rule}))]);
+        let arguments = |path| json!({"file_path": path, "content": "", "command": "stray"}).to_string();
+        sandbox.tool(&["write", &arguments(named)]).fails(1, "blocked it");
+        sandbox.tool(&["write", &arguments(other)]).succeeds();
+    }
+}
+
+#[test]
 fn exit_codes_and_output_decide_a_call() {
     let sandbox = Sandbox::with(&["greet-tool"]);
     let decide =
