@@ -92,9 +92,9 @@ impl Folder {
 
     /// The log goes after the folders, so that a failure leaves a conversation that can be deleted again.
     pub fn remove(&self) -> io::Result<()> {
+        #[cfg(target_os = "linux")]
+        make_writable(&self.path);
         for folder in folders_in(&self.path) {
-            #[cfg(unix)]
-            make_writable(&folder);
             fs::remove_dir_all(folder)?;
         }
         fs::remove_dir_all(&self.path)
@@ -184,13 +184,28 @@ fn folders_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
     entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path())
 }
 
-/// Commands leave read-only folders behind, as Go does in its cache.
-#[cfg(unix)]
+/// Confined commands leave read-only folders behind, as Go does in its cache. A job that still runs may put a link in
+/// a folder's place, so each is reached from its parent's descriptor, and changed only if it is the one that was listed.
+#[cfg(target_os = "linux")]
 fn make_writable(root: &Path) {
-    let mut folders = vec![root.to_owned()];
-    while let Some(folder) = folders.pop() {
-        let _ = fs::set_permissions(&folder, std::os::unix::fs::PermissionsExt::from_mode(0o700));
-        folders.extend(folders_in(&folder));
+    use std::os::fd::AsRawFd;
+    use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
+
+    /// Opens a place and not what is there, which needs no permission and has no effect.
+    const O_PATH: i32 = 0o10_000_000;
+    let enter = |path: &Path, listed: fs::Metadata| {
+        let folder = listed.is_dir().then(|| File::options().read(true).custom_flags(O_PATH).open(path))?.ok()?;
+        folder.metadata().ok().filter(|opened| (opened.dev(), opened.ino()) == (listed.dev(), listed.ino()))?;
+        let pinned = format!("/proc/self/fd/{}", folder.as_raw_fd());
+        let _ = fs::set_permissions(&pinned, PermissionsExt::from_mode(0o700));
+        Some((fs::read_dir(pinned).ok()?, folder))
+    };
+    let mut open = Vec::from_iter(root.metadata().ok().and_then(|found| enter(root, found)));
+    while let Some((entries, _)) = open.last_mut() {
+        match entries.next() {
+            Some(Ok(entry)) => open.extend(entry.metadata().ok().and_then(|listed| enter(&entry.path(), listed))),
+            _ => drop(open.pop()),
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use tenon_harness::agent::{Delivery, TurnEnd};
 use tenon_harness::prelude::*;
-use tenon_harness::record::{Draft, InboxAdded, Logged, Record, UserMessage};
+use tenon_harness::record::{Draft, InboxAdded, Logged, Record, TurnStarted, UserMessage};
 
 pub struct Log {
     pub folder: Folder,
@@ -154,7 +154,14 @@ impl Log {
         writer.broken.clone().map_or(Ok(writer), |cause| Err(anyhow!(cause)))
     }
 
+    /// A log that is about to go takes no input and starts no turn, since both would be lost with it.
     pub fn append(&mut self, drafts: Vec<Draft>) -> Result<u64> {
+        let is_new_work = |draft: &Draft| [InboxAdded::TYPE, TurnStarted::TYPE].contains(&draft.kind.as_str());
+        ensure!(!(self.is_doomed && drafts.iter().any(is_new_work)), "the session {} was deleted", self.folder.id);
+        self.write(drafts)
+    }
+
+    fn write(&mut self, drafts: Vec<Draft>) -> Result<u64> {
         let replacements = drafts.iter().filter(|draft| draft.replaces.is_some());
         ensure!(replacements.count() <= 1, "append one replacement at a time");
         let (time, mut bytes, mut checked) = (file::now(), Vec::with_capacity(512), Vec::new());
@@ -200,7 +207,7 @@ impl Log {
 
     fn commit(&mut self, drafts: Vec<Draft>) -> Result<()> {
         if !drafts.is_empty() {
-            self.append(drafts)?;
+            self.write(drafts)?;
             self.sync()?;
         }
         Ok(())

@@ -92,6 +92,8 @@ impl Store {
             log.is_doomed = true;
             return Ok(());
         }
+        // If this fails, the conversation stays and can be used.
+        log.is_doomed = false;
         let lock = log.folder.lock()?;
         log.folder.remove().with_context(|| format!("cannot delete the session {session}"))?;
         self.logs.lock().remove(session);
@@ -121,7 +123,7 @@ impl Drop for Hold {
     fn drop(&mut self) {
         let mut log = self.log.lock();
         log.release();
-        if !log.is_held() && std::mem::take(&mut log.is_doomed) {
+        if !log.is_held() && log.is_doomed {
             let session = log.folder.id.clone();
             drop(log);
             self.store.delete(&session, true).unwrap_or_else(|error| warn!("{error:#}"));

@@ -99,6 +99,37 @@ fn a_child_that_is_in_use_goes_once_it_is_let_go_of() -> Result<()> {
 }
 
 #[test]
+fn a_conversation_that_is_about_to_go_takes_no_prompt() -> Result<()> {
+    let host = Host::new();
+    let _hold = host.sessions.hold(host.id())?;
+    host.sessions.delete(host.id())?;
+    assert!(format!("{:#}", host.agents.followup(host.id(), "go").unwrap_err()).contains("was deleted"));
+    assert!(host.sessions.log(host.id(), &TurnStarted { turn: 1 }).is_err());
+    Ok(())
+}
+
+#[test]
+fn a_link_that_appears_during_a_deletion_is_not_followed() -> Result<()> {
+    let (host, outside) = (Host::new(), tempfile::tempdir()?);
+    let temp = host.sessions.describe(host.id())?.folder.join("tmp");
+    let folders = Vec::from_iter((0..2000).map(|number| temp.join(number.to_string())));
+    folders.iter().try_for_each(fs::create_dir_all)?;
+    [&temp, outside.path()].iter().try_for_each(|it| fs::set_permissions(it, PermissionsExt::from_mode(0o555)))?;
+    std::thread::scope(|scope| {
+        // It may fail, since the folder is being changed.
+        let deletion = scope.spawn(|| drop(host.sessions.delete(host.id())));
+        while !deletion.is_finished() && temp.metadata().is_ok_and(|found| found.permissions().readonly()) {
+            std::thread::yield_now();
+        }
+        for folder in &folders {
+            let _ = fs::remove_dir(folder).and_then(|()| std::os::unix::fs::symlink(outside.path(), folder));
+        }
+    });
+    assert!(outside.path().metadata()?.permissions().readonly());
+    Ok(())
+}
+
+#[test]
 fn a_long_log_is_read_in_pages_also_as_a_fork() -> Result<()> {
     let host = Host::new();
     let (sessions, id) = (&host.sessions, host.id());
