@@ -26,14 +26,15 @@ struct Versioned {
     version: u32,
 }
 
-/// UTF-8, or the UTF-16 that Windows PowerShell writes.
-pub fn read_text(file: File) -> Result<String> {
+/// UTF-8, or the UTF-16 that Windows PowerShell writes, and whether U+FFFD stands for bytes that are neither.
+pub fn read_text(file: File) -> Result<(String, bool)> {
     let mut bytes = Vec::new();
     ensure!(
         file.take((MAX_MIB << 20) + 1).read_to_end(&mut bytes)? as u64 <= MAX_MIB << 20,
         "it may be {MAX_MIB} MiB at most"
     );
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into())
+    let (text, _, is_lossy) = encoding_rs::UTF_8.decode(&bytes);
+    Ok((text.into(), is_lossy))
 }
 
 pub struct CredentialsFile(pub PathBuf);
@@ -50,7 +51,8 @@ impl CredentialsFile {
             std::os::unix::fs::MetadataExt::mode(&file.metadata()?) & 0o077 == 0,
             "other users have access to {path}; run `chmod 600 {path}`"
         );
-        let text = read_text(file).with_context(|| format!("cannot read {path}"))?;
+        let (text, is_lossy) = read_text(file).with_context(|| format!("cannot read {path}"))?;
+        ensure!(!is_lossy, "{path} is not valid text; save it as UTF-8");
         if text.trim().is_empty() {
             return Ok(Secrets::new());
         }

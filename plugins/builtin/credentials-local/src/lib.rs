@@ -1,4 +1,4 @@
-//! Provides `credentials`: from the environment, the home's `.credentials.yaml`, `./.env` and the home's `.env`.
+//! Provides `credentials`: from the environment, the home's `.credentials.yaml`, the home's `.env` and `./.env`.
 //!
 //! A `.env` is only ever asked for a secret by name. Nothing in it reaches the environment, so it cannot change where
 //! a key is sent or what is loaded.
@@ -22,11 +22,13 @@ const MIN_SECRET: usize = 8;
 #[tenon_sdk::plugin(name = "credentials-local", provides(Credentials))]
 fn apply(ctx: Context) -> Result<()> {
     let home = paths::home()?;
-    let dotenvs = env::current_dir().into_iter().chain([home.clone()]).map(|folder| folder.join(".env")).collect();
+    // The user's own comes first, or a cloned repository could choose the account.
+    let dotenvs = [home.clone()].into_iter().chain(env::current_dir()).map(|folder| folder.join(".env")).collect();
     let store = Store { file: CredentialsFile(home.join(".credentials.yaml")), dotenvs, known: RwLock::default() };
     // Keys that no request has needed yet are hidden from tools' results too.
     let variables = env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-    let variables = variables.chain(store.dotenvs.iter().flat_map(|path| dotenv::read(path).unwrap_or_default()));
+    let files = store.dotenvs.iter().cloned().chain(dotenv::variants(".".as_ref()));
+    let variables = variables.chain(files.flat_map(|path| dotenv::read(&path).unwrap_or_default()));
     let keys = variables.filter(|(name, _)| name.ends_with("_API_KEY"));
     keys.chain(store.file.read().unwrap_or_default()).for_each(|(_, value)| store.remember(value.trim()));
     Credentials::provide(&ctx, store).map(drop)

@@ -138,13 +138,13 @@ fn keys_come_from_files_in_order_and_a_dotenv_cannot_redirect_them() {
         run.succeeds();
     };
     keyless().fails(1, "export DEEPSEEK_API_KEY=");
-    sandbox.write("home/.env", "DEEPSEEK_API_KEY=from-home # mine\n");
-    expect_key("from-home");
     sandbox.write(
         "work/.env",
         format!("\u{feff}export DEEPSEEK_API_KEY=\"from-work\"\r\nDEEPSEEK_BASE_URL={}\r\n", elsewhere.url),
     );
     expect_key("from-work");
+    sandbox.write("home/.env", "DEEPSEEK_API_KEY=from-home # mine\n");
+    expect_key("from-home");
     let file = sandbox.write("home/.credentials.yaml", "version: 1\nrefs:\n  DEEPSEEK_API_KEY: from-file\n");
     fs::set_permissions(&file, PermissionsExt::from_mode(0o644)).unwrap();
     keyless().fails(1, "chmod 600");

@@ -31,11 +31,13 @@ fn a_key_is_stored_and_removed_without_harm_to_the_others() {
     call("set", json!({"name": "DEEPSEEK_API_KEY", "value": "x"})).fails(1, "is set in the environment");
     call("set", json!({"name": "ONE", "value": " "})).fails(1, "the value is empty");
     call("unset", json!({"name": "sk-a-key"})).fails(1, "only letters, digits and `_`");
-    for (text, cause) in
-        [("version: 2\nkeys: []\n", "version 2 of the format"), ("version: 1\nrefs: [\n", "is not valid")]
-    {
+    for (text, cause) in [
+        (&b"version: 2\nkeys: []\n"[..], "version 2 of the format"),
+        (b"version: 1\nrefs: [\n", "is not valid"),
+        (b"version: 1\nrefs: { ONE: caf\xe9 }\n", "save it as UTF-8"),
+    ] {
         fs::write(&file, text).unwrap();
         call("unset", json!({"name": "TWO"})).fails(1, cause);
-        assert_eq!(fs::read_to_string(&file).unwrap(), text);
+        assert_eq!(fs::read(&file).unwrap(), text);
     }
 }
