@@ -130,7 +130,13 @@ impl Runner {
         let ended = match outcome {
             Some(Ok(())) => self.end(&key, JobState::Completed, None),
             Some(Err(error)) => self.end(&key, JobState::Failed, Some(format!("{error:#}"))),
-            None => self.end(&key, JobState::Killed, None).map(|_| None),
+            // One that still runs is ending with this plugin or the host, which nobody asked of it.
+            None => self.end(&key, JobState::Killed, None).map(|cut_off| {
+                if let Some((JobInfo { id, label, .. }, _)) = cut_off {
+                    warn!("the background job {id} ({label:?}) was stopped before it had finished");
+                }
+                None
+            }),
         };
         match (ended, owner) {
             (Ok(Some((job, false))), Some(owner)) => self.notices.tell(&owner, &job),

@@ -87,6 +87,7 @@ async fn change(
     let policy = files.sandbox.policy(call.clone(), escalation).await?;
     let old = files.fs.load(policy.clone(), path.into()).await?;
     old.as_ref().map(|old| files.expect_seen(call, path, &old.version)).transpose()?;
+    let is_shared = old.as_ref().is_some_and(|old| has_other_names(&old.version.file));
     let (old, over) = old.map(|Text { text, version }| (text, version.content)).unzip();
     let (new, done) = rewrite(old.as_deref()).with_context(|| format!("cannot change {}", path.display()))?;
     // The model was shown a marker in place of each known key, and must not write that back over the key.
@@ -98,7 +99,19 @@ async fn change(
     }
     let diffs = text::diffs(path, old.as_deref(), &new);
     files.note(call, files.fs.write(policy, path.into(), new, over).await?);
-    Ok(Changed { summary: title(&done, path), diffs })
+    let note = if is_shared { "\n[it had other hard links, which keep the old text]" } else { "" };
+    Ok(Changed { summary: title(&done, path) + note, diffs })
+}
+
+#[cfg(unix)]
+fn has_other_names(file: &Path) -> bool {
+    file.metadata().is_ok_and(|found| std::os::unix::fs::MetadataExt::nlink(&found) > 1)
+}
+
+/// The standard library cannot tell here.
+#[cfg(not(unix))]
+fn has_other_names(_: &Path) -> bool {
+    false
 }
 
 fn title(verb: &str, path: &Path) -> String {

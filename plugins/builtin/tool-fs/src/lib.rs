@@ -15,6 +15,14 @@ use tenon_harness::session::Deleted;
 /// For each conversation, the content that it last read or wrote in each file. Calls that belong to none share one.
 type Seen = HashMap<String, HashMap<PathBuf, String>>;
 
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+struct Settings {
+    /// Whether a call that belongs to no conversation may change a file that has not been read. It is for a host that
+    /// lasts for one call.
+    change_unread: bool,
+}
+
 #[tenon_sdk::plugin(name = "tool-fs")]
 fn apply(
     ctx: Context,
@@ -23,8 +31,9 @@ fn apply(
     sandbox: Sandbox,
     credentials: Optional<Credentials>,
     seen: State<Seen>,
+    Config(Settings { change_unread }): Config<Settings>,
 ) -> Result<()> {
-    let files = Files { fs, sandbox, credentials, seen: seen.clone() };
+    let files = Files { fs, sandbox, credentials, seen: seen.clone(), change_unread };
     read::register(&tools, files.clone())?;
     change::register(&tools, files.clone())?;
     search::register(&tools, files)?;
@@ -41,6 +50,7 @@ struct Files {
     sandbox: Sandbox,
     credentials: Optional<Credentials>,
     seen: State<Seen>,
+    change_unread: bool,
 }
 
 impl Files {
@@ -52,15 +62,17 @@ impl Files {
         self.seen.lock().entry(reader(call).into()).or_default().insert(file, content);
     }
 
-    /// Fails unless the caller knows what it is about to change. A call that belongs to no conversation may come from
-    /// another process than its read did, so it needs none.
+    /// Fails unless the caller knows what it is about to change.
     fn expect_seen(&self, call: &ToolCall, path: &Path, current: &Version) -> Result<()> {
         let (seen, path) = (self.seen.lock(), path.display());
         match seen.get(reader(call)).and_then(|files| files.get(&current.file)) {
             Some(content) => {
                 ensure!(*content == current.content, "{path} has changed since it was read; read it again")
             }
-            None => ensure!(call.agent.is_none(), "{path} exists and has not been read; read it first"),
+            None => ensure!(
+                self.change_unread && call.agent.is_none(),
+                "{path} exists and has not been read; read it first"
+            ),
         }
         Ok(())
     }

@@ -13,9 +13,11 @@ use std::process::ExitCode;
 use tenon_harness::message::RequestedCall;
 use tenon_harness::tools::{ToolResult, ToolSpec};
 
-const WITHOUT_FRONT_END: &str = "\
+/// No front end runs, and no read can have come before.
+const FOR_ONE_CALL: &str = "\
 - { id: headless, optional: true, disabled: true }
-- { id: mcp-server, optional: true, disabled: true }";
+- { id: mcp-server, optional: true, disabled: true }
+- { id: tool-fs, optional: true, config: { changeUnread: true } }";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -64,7 +66,7 @@ pub fn run(Args { name, args, json, host, tree }: Args) -> Result<ExitCode> {
 fn in_new_host(options: &TreeOptions, method: &str, args: &str) -> Result<Result<String, ExitCode>> {
     let (tree, stop) = (Tree::open(options)?, Stop::on_signals()?);
     let builder = tree.builder(Launch { args: Vec::new(), stop: stop.clone() });
-    let host = tree.start(builder.patch("tenon tool", WITHOUT_FRONT_END).strict())?;
+    let host = tree.start(builder.patch("tenon tool", FOR_ONE_CALL).strict())?;
     let (notify, stopped) = tokio::sync::oneshot::channel::<()>();
     stop.on_request(move || drop(notify));
     let call = async { Ok(Ok(host.runtime.call_json("tools", method, args, |_| true).await?.context("no result")?)) };

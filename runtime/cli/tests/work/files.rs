@@ -49,6 +49,12 @@ fn a_change_keeps_the_mode_the_bom_the_line_endings_and_links() {
     assert_contains(&std::io::read_to_string(before).unwrap(), "one\r\ntwo");
     assert_eq!(turn.write("new/deep/file", "a\r\nb\n"), "Created new/deep/file");
     assert_eq!(rig.read("new/deep/file"), "a\r\nb\n");
+    rig.sh("ln script hard");
+    assert_eq!(
+        turn.edit("script", "new", "newer"),
+        "Edited script\n[it had other hard links, which keep the old text]"
+    );
+    assert_eq!(rig.read("hard"), "\u{feff}new\r\ntext\r\n");
     turn.end();
 }
 
@@ -112,4 +118,19 @@ fn nothing_is_overwritten_unseen() {
     turn.read("locked");
     assert_contains(&turn.write("locked", "y"), "marked read-only");
     turn.end();
+}
+
+#[test]
+fn nor_by_a_client_that_has_no_conversation() {
+    let rig = Rig::new();
+    rig.write("file", "mine");
+    let host = Running::of(rig.command(TENON).args(["mcp", "--work-tools", "--http", "--port", "0"]));
+    let write = || rig.tool("write", json!({"file_path": "file", "content": "theirs"}));
+    let has_tools = || rig.command(TENON).args(["call", "tools.discover"]).output().unwrap().stdout;
+    tenon_tests::wait_until("the host", || String::from_utf8_lossy(&has_tools()).contains("old_string"));
+    write().fails(1, "has not been read");
+    rig.tool("read", json!({"file_path": "file"})).succeeds();
+    write().succeeds();
+    assert_eq!(rig.read("file"), "theirs");
+    drop(host);
 }

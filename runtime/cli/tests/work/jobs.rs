@@ -48,6 +48,23 @@ fn a_job_is_read_in_parts_listed_and_killed() {
 }
 
 #[test]
+fn a_headless_run_names_the_jobs_that_it_stops() {
+    let rig = Rig::patched(FULL_ACCESS);
+    for code in [0, 130] {
+        let mut turn = rig.turn_with(|command| _ = command.env_remove("TENON_LOG"));
+        start(&mut turn, "true");
+        collect(&mut turn, "bash-1");
+        start(&mut turn, "sleep 600");
+        match code {
+            0 => drop(turn.request.take().unwrap().say("done")),
+            _ => turn.run.signal("INT"),
+        }
+        let said = turn.run.fails(code, r#"the background job bash-2 ("Work") was stopped before it had finished"#);
+        assert_eq!(said.matches("was stopped").count(), 1, "{said}");
+    }
+}
+
+#[test]
 fn an_end_wakes_the_idle_owner_three_times_at_most() {
     let rig = Rig::patched(FULL_ACCESS);
     let _host = Running::of(rig.command(TENON).arg("run"));
