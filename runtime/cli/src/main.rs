@@ -90,6 +90,7 @@ fn main() -> ExitCode {
     let cli = parse(std::env::args_os().collect());
     let is_host = matches!(cli.command, Some(Command::Run(_) | Command::Dev(_) | Command::Web(_)));
     let outcome = logs::install(if is_host { Level::INFO } else { Level::WARN }).and_then(|()| match cli.command {
+        None if asks_for_help(&cli) => front_end_help(cli),
         None => run::front_end(&cli.tree, cli.args),
         Some(Command::Run(args)) => run::run(&args),
         Some(Command::Web(args)) => args.run("web"),
@@ -114,8 +115,28 @@ fn completions(shell: clap_complete::Shell) -> anyhow::Result<ExitCode> {
     output::print(String::from_utf8(script)?.trim_end()).map(|()| ExitCode::SUCCESS)
 }
 
+fn asks_for_help(cli: &Cli) -> bool {
+    let is_next = cli.args.first().is_some_and(|word| word == "--help" || word == "-h");
+    is_next && cli.command.is_none() && cli.tree.profile.name.is_some()
+}
+
+/// A profile that has no front end gets the general help.
+fn front_end_help(cli: Cli) -> anyhow::Result<ExitCode> {
+    match run::front_end(&cli.tree, cli.args) {
+        Err(error) if error.is::<output::Usage>() => {
+            output::print(Cli::command().render_help().to_string().trim_end()).map(|()| ExitCode::SUCCESS)
+        }
+        outcome => outcome,
+    }
+}
+
 fn parse(mut words: Vec<OsString>) -> Cli {
-    let matches = Cli::command().get_matches_from(&words);
+    let matches = Cli::command().try_get_matches_from(&words).unwrap_or_else(|error| {
+        // After a profile's name, `--help` is one of the front end's arguments.
+        let matches = Cli::command().disable_help_flag(true).try_get_matches_from(&words).ok();
+        let is_for_front_end = |matches: &_| Cli::from_arg_matches(matches).is_ok_and(|cli| asks_for_help(&cli));
+        matches.filter(is_for_front_end).unwrap_or_else(|| error.exit())
+    });
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     match matches.subcommand_name() {
         // Options that come before a command are that command's.

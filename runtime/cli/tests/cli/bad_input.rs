@@ -54,4 +54,10 @@ fn the_options_of_a_tree_may_follow_those_of_its_front_end() {
     sandbox.fails("--profile web --patch typo.yml web", &["typo.yml:1"]);
     assert_says(&sandbox.ok("mcp --work-tools --dump-config"), &["tool-bash"]);
     assert_says(&sandbox.ok("web --help"), &["--no-open", "--patch"]);
+    assert_says(&sandbox.ok("--profile headless --help"), &["--resume"]);
+    assert_says(&sandbox.ok("--profile headless -h"), &["--resume"]);
+    for general in ["--help", "--profile default --help"] {
+        assert_says(&sandbox.ok(general), &["Examples:"]);
+    }
+    assert_says(&sandbox.ok("--profile headless check --help"), &["Usage: tenon check"]);
 }
