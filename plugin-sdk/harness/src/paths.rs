@@ -28,3 +28,12 @@ pub fn create_private_folder(folder: &Path) -> io::Result<()> {
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
     builder.recursive(true).create(folder)
 }
+
+/// A folder's `.env.local` and its kin, which hold secrets as `.env` does, without the patterns to copy.
+pub fn dotenv_variants(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let is_variant = |name: &str| {
+        name.starts_with(".env.") && ![".example", ".sample", ".template"].iter().any(|end| name.ends_with(end))
+    };
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter(move |entry| is_variant(&entry.file_name().to_string_lossy())).map(|entry| entry.path())
+}

@@ -27,7 +27,7 @@ fn apply(ctx: Context) -> Result<()> {
     let store = Store { file: CredentialsFile(home.join(".credentials.yaml")), dotenvs, known: RwLock::default() };
     // Keys that no request has needed yet are hidden from tools' results too.
     let variables = env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-    let files = store.dotenvs.iter().cloned().chain(dotenv::variants(".".as_ref()));
+    let files = store.dotenvs.iter().cloned().chain(paths::dotenv_variants(".".as_ref()));
     let variables = variables.chain(files.flat_map(|path| dotenv::read(&path).unwrap_or_default()));
     let keys = variables.filter(|(name, _)| name.ends_with("_API_KEY"));
     keys.chain(store.file.read().unwrap_or_default()).for_each(|(_, value)| store.remember(value.trim()));

@@ -1,6 +1,5 @@
 //! Where other programs keep their keys and their start-up files.
 
-use crate::survey::entries;
 use std::env;
 use std::path::{Path, PathBuf};
 
@@ -87,9 +86,5 @@ pub fn keys() -> impl Iterator<Item = PathBuf> {
 
 /// A folder's `.env`, which need not exist, and each `.env.*` that is no pattern to copy.
 pub fn dotenvs(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let is_variant = |name: &str| {
-        name.starts_with(".env.") && ![".example", ".sample", ".template"].iter().any(|end| name.ends_with(end))
-    };
-    let variants = entries(folder).filter(move |entry| is_variant(&entry.file_name().to_string_lossy()));
-    variants.map(|entry| entry.path()).chain([folder.join(".env")])
+    tenon_harness::paths::dotenv_variants(folder).chain([folder.join(".env")])
 }

@@ -45,7 +45,7 @@ fn is_temp(name: &str) -> bool {
 }
 
 fn is_spill(name: &str) -> bool {
-    let random = ["bash-", "result-"].iter().find_map(|kind| name.strip_prefix(kind)?.strip_suffix(".txt"));
+    let random = name.strip_prefix("bash-").and_then(|rest| rest.strip_suffix(".txt"));
     random.is_some_and(|random| random.len() == 6 && random.bytes().all(|byte| byte.is_ascii_alphanumeric()))
 }
 

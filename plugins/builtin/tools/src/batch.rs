@@ -7,7 +7,6 @@ use crate::{Pipeline, body, outgoing};
 use futures_util::stream::FuturesOrdered;
 use std::sync::Arc;
 use tenon_harness::message::RequestedCall;
-use tenon_harness::paths;
 use tenon_harness::prelude::*;
 use tenon_harness::record::{Draft, ToolAnswered, ToolCalled, UserMessage};
 use tenon_harness::tools::{Discover, Execute, Finished, Plan, RUN_CODE, Returned, ToolEntry};
@@ -150,7 +149,7 @@ impl<'a> Batch<'a> {
         let limit = tool.timeout_ms.or(self.pipeline.settings.timeout_ms.map(Into::into));
         let (approved, schemas) = (call.clone(), self.pipeline.schemas.clone());
         let innermost = async move {
-            let arguments = approved.arguments.clone();
+            let arguments = tool.present.as_ref().map(|_| approved.arguments.clone()).unwrap_or_default();
             let returned = body::run(tool.clone(), approved, limit).await;
             Ok(returned.map_or_else(|failed| failed, |returned| body::present(&schemas, &tool, &arguments, returned)))
         };
@@ -193,17 +192,21 @@ impl<'a> Batch<'a> {
             result = outgoing::redact(credentials, result).unwrap_or_else(failed_listener);
         }
         let (log, limit) = (self.log()?, self.pipeline.settings.spill_bytes);
-        if result.text.len() > limit && !tool.as_ref().is_ok_and(|tool| tool.never_spills) {
-            let folder = log.map_or_else(paths::home, |(sessions, session)| Ok(sessions.describe(session)?.folder));
+        // Only a model's context needs sparing. A program that calls gets the whole text.
+        let is_too_long = result.text.len() > limit && !tool.as_ref().is_ok_and(|tool| tool.never_spills);
+        if let Some((sessions, session)) = log.filter(|_| is_too_long) {
+            let folder = sessions.describe(session).map(|described| described.folder);
             result.text = outgoing::spill(&result.text, limit, folder);
         }
-        let finished = Finished { call: call.clone(), result };
-        if let Err(error) = self.view.events.emit(&finished) {
+        let finished = Finished { call: passage.call, result };
+        if self.view.hears::<Finished>().await.unwrap_or(true)
+            && let Err(error) = self.view.events.emit(&finished)
+        {
             warn!("{error:#}");
         }
         if let Some((sessions, session)) = log {
             let ToolResult { text, error, meta, card, .. } = finished.result.clone();
-            let (call_id, parent) = (call.id.clone(), call.parent.clone());
+            let (call_id, parent) = (finished.call.id, finished.call.parent);
             sessions.log(session, &ToolAnswered { call_id, text, error, parent, meta, card })?;
         }
         Ok(finished.result)

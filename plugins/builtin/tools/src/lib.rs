@@ -29,7 +29,7 @@ struct Settings {
     max_parallel_tool_calls: NonZeroU16,
     /// The time limit of a tool that sets none itself; by default there is none.
     timeout_ms: Option<NonZeroU64>,
-    /// Longer text goes to a file, and the model gets its start and end.
+    /// In a conversation, longer text goes to a file, and the model gets its start and end.
     spill_bytes: usize,
 }
 

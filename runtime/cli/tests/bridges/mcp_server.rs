@@ -98,6 +98,9 @@ fn calls_pass_the_pipeline_and_nothing_that_is_printed_reaches_the_client() {
     assert_eq!(counted["structuredContent"], json!({"words": 2, "stdin": "", "anything": null}));
     let echoed = client.call("count", json!({"text": "", "anything": {KEY: [KEY]}}));
     assert_eq!(echoed["structuredContent"]["anything"], json!({"[redacted]": ["[redacted]"]}));
+    let long = "long ".repeat(20_000);
+    let whole = client.call("count", json!({"text": "", "anything": long}));
+    assert_contains(whole["content"][0]["text"].as_str().unwrap(), &long);
     assert_eq!(client.greet(), "Error: permission-gate denies the tool `greet`");
     assert_eq!(client.call("count", json!({"text": 1}))["isError"], true);
 

@@ -83,7 +83,7 @@ fn nothing_outlives_a_cancel_or_the_host_and_there_is_time_to_clean_up() {
 fn the_tools_work_without_a_conversation() {
     needs_bubblewrap!();
     let rig = Rig::new();
-    rig.sh("mkdir ../home/spill; cd ../home/spill; touch bash-newer1.txt; touch -d 2001-01-01 bash-older1.txt result-older2.txt mine");
+    rig.sh("mkdir ../home/spill; cd ../home/spill; touch bash-newer1.txt; touch -d 2001-01-01 bash-older1.txt mine");
     rig.sh("cd ../home; mkdir -p tmp/0123456789abcdef/folder tmp/mine; touch -d 2001-01-01 tmp/*");
     rig.tool("bash", json!({"command": "echo one > file; echo kept > /tmp/note"})).succeeds();
     assert_eq!(rig.sh("ls ../home/spill"), "bash-newer1.txt\nmine\n");
