@@ -9,7 +9,9 @@ fn the_manuals_commands_take_a_crate_to_a_users_host() {
     let file = desk.pack(&vendor, "").succeeds();
     assert_eq!(file, "dist/vendor-1.2.3-x86_64-linux.so");
     let bytes = fs::read(desk.path(&file)).unwrap();
-    let cargo_home = format!("{}/", env!("CARGO_HOME"));
+    let cargo_home =
+        std::env::var_os("CARGO_HOME").map_or_else(|| std::env::home_dir().unwrap().join(".cargo"), Into::into);
+    let cargo_home = format!("{}/", cargo_home.display());
     for private in [checkout().to_str().unwrap(), &cargo_home, "A build stamped", "prices.iter()"] {
         assert!(memchr::memmem::find(&bytes, private.as_bytes()).is_none(), "it contains {private}");
     }

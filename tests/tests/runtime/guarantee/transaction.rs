@@ -190,3 +190,40 @@ fn all_that_can_be_checked_is_checked_before_an_exclusive_plugin_stops() {
         rig.saw(&[]);
     }
 }
+
+mod staged_reading {
+    use crate::support::Rig;
+    use std::sync::{Mutex, OnceLock};
+    use tenon_runtime::Mount;
+    use tenon_sdk::prelude::*;
+
+    #[derive(Serialize, Deserialize, Entry)]
+    #[entry(registry = "marks")]
+    struct Mark(u8);
+
+    static HOSTS_MARKS: OnceLock<Registry<Mark>> = OnceLock::new();
+    static SEEN: Mutex<(u64, usize)> = Mutex::new((0, 0));
+
+    #[tenon_sdk::plugin(child)]
+    fn good(marks: Registry<Mark>, _: State<u8>) -> Result<()> {
+        marks.add("mark", Mark(1)).map(drop)
+    }
+
+    #[tenon_sdk::plugin(child)]
+    fn bad(_: State<u8>) -> Result<()> {
+        let marks = HOSTS_MARKS.get().unwrap().entries()?;
+        *SEEN.lock().unwrap() = (marks.version(), marks.len());
+        bail!("no")
+    }
+
+    #[test]
+    fn is_out_of_date_after_a_rollback() {
+        let rig = Rig::new([]);
+        let marks = HOSTS_MARKS.get_or_init(|| rig.runtime.registry().unwrap());
+        rig.runtime.mount(Mount::linked("a", GOOD)).unwrap();
+        rig.runtime.mount(Mount::linked("a", BAD)).unwrap_err();
+        let (now, (version, count)) = (marks.entries().unwrap(), *SEEN.lock().unwrap());
+        assert_eq!((count, now.len()), (0, 1));
+        assert_ne!(now.version(), version);
+    }
+}
