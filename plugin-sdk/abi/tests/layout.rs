@@ -93,7 +93,12 @@ fn facts() -> Vec<Fact> {
     facts.extend([size::<Status>(), size::<Work>(), size::<Plain>()].concat());
     macro_rules! fields {
         ($owner:ident: $($field:ident)*) => {
-            $(facts.extend(field(stringify!($field), offset_of!($owner, $field), |owner: &$owner| &raw const owner.$field));)*
+            $(
+                #[allow(unsafe_code, unused_unsafe, reason = "before Rust 1.92, a union's field needs it")]
+                // SAFETY: nothing is read.
+                let place = |owner: &$owner| unsafe { &raw const owner.$field };
+                facts.extend(field(stringify!($field), offset_of!($owner, $field), place));
+            )*
         };
     }
     fields!(Plain: number data);
