@@ -84,7 +84,7 @@ impl Kernel {
     /// Waits until no change is under way and every old fiber is disposed, and says whether that came in time.
     pub fn settle(&self, timeout: Duration) -> bool {
         let shared = self.root.shared();
-        let is_settled = |state: &State| state.inbox.is_quiet() && state.retiring.is_empty();
+        let is_settled = |state: &State| state.inbox.is_quiet() && state.all_retired();
         let settled = shared.wait(&shared.settled, |state| is_settled(state).then_some(()));
         wait_for(Instant::now().checked_add(timeout), settled).is_some()
     }
@@ -97,7 +97,7 @@ impl Kernel {
         let own = shared.executor.spawn({
             let (shared, root) = (shared.clone(), self.root.fiber.uid);
             async move {
-                shared.wait(&shared.settled, |state| state.retiring.is_empty().then_some(())).await;
+                shared.wait(&shared.settled, |state| state.all_retired().then_some(())).await;
                 effect::dispose_members(&shared, root, Runner::Worker).await;
             }
         });

@@ -79,6 +79,20 @@ impl Fiber {
     }
 }
 
+/// Dropped after a forgotten fiber's record, which happens outside the lock.
+struct Parting(Arc<Fiber>);
+
+impl Drop for Parting {
+    fn drop(&mut self) {
+        let shared = &self.0.shared;
+        let mut state = shared.lock();
+        state.parting -= 1;
+        if state.all_retired() {
+            state.notify_later(&shared.settled);
+        }
+    }
+}
+
 impl State {
     /// Closes a fiber whose calls have ended, and says whether its state is to be parked.
     fn try_close(&mut self, uid: u64) -> Option<bool> {
@@ -142,11 +156,16 @@ impl State {
         }
         spec.fibers.lock().retain(|other| *other != uid);
         let fiber = record.fiber.clone();
-        // The record goes first: whoever learns that all has settled may expect the plugin to be let go of.
         self.drop_later(record);
-        if self.retiring.remove(&(fiber.id.clone(), uid)) && self.retiring.is_empty() {
-            self.notify_later(&fiber.shared.settled);
+        if self.retiring.remove(&(fiber.id.clone(), uid)) {
+            self.parting += 1;
+            self.drop_later(Parting(fiber));
         }
+    }
+
+    /// Whether every old fiber is disposed, and its plugin let go of.
+    pub fn all_retired(&self) -> bool {
+        self.retiring.is_empty() && self.parting == 0
     }
 
     /// Makes the consumers that follow `entry`'s service stay with it, so that they stop before it does.

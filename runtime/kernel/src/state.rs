@@ -41,6 +41,8 @@ pub(crate) struct State {
     pub effects: FxHashMap<u64, Node>,
     /// Fibers that have left the tree and are not yet disposed, by id.
     pub retiring: BTreeSet<(Arc<str>, u64)>,
+    /// How many have been disposed, and have yet to let go of their plugin.
+    pub parting: usize,
     /// The state of plugins that wait for a service to come back, by id.
     pub parked: BTreeMap<Arc<str>, Arc<[u8]>>,
     pub pause: Pause,

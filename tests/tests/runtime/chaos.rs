@@ -135,8 +135,9 @@ fn run(seed: u64, child: ChildProgram) -> (usize, u64) {
     });
     rig.runtime.clear();
     rig.settle();
+    let (held, mapped) = (rig.runtime.status().still_mapped, rig.mapped());
     driver.tally();
-    assert_eq!((&driver.running, rig.mapped(), rig.entries()), (&BTreeMap::new(), 0, vec![]));
+    assert_eq!((&driver.running, mapped, rig.entries()), (&BTreeMap::new(), 0, vec![]), "{held:?}");
     (driver.builds, calls)
 }
 
