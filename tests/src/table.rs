@@ -55,18 +55,27 @@ impl Table {
     /// The median nanoseconds of one operation. `round` does as many as it is told.
     pub fn time(&self, operations: u64, mut round: impl FnMut(u64) -> Result<()>) -> Result<f64> {
         let operations = self.scale(operations);
-        self.median(15, || {
-            let start = Instant::now();
-            round(operations)?;
-            Ok(start.elapsed().as_nanos() as f64 / operations as f64)
-        })
+        self.median(15, || time_of_each(operations, &mut round))
+    }
+
+    /// The same for several that take turns, so that a change in the machine's speed meets all alike.
+    pub fn time_in_turns<const N: usize>(
+        &self,
+        operations: u64,
+        rounds: [&dyn Fn(u64) -> Result<()>; N],
+    ) -> Result<[f64; N]> {
+        let (operations, mut samples) = (self.scale(operations), [const { Vec::new() }; N]);
+        for _ in 0..self.scale(31) {
+            for (round, samples) in rounds.iter().zip(&mut samples) {
+                samples.push(time_of_each(operations, round)?);
+            }
+        }
+        Ok(samples.map(median))
     }
 
     /// The median of `samples` figures.
     pub fn median(&self, samples: u64, mut sample: impl FnMut() -> Result<f64>) -> Result<f64> {
-        let mut samples = (0..self.scale(samples)).map(|_| sample()).collect::<Result<Vec<_>>>()?;
-        samples.sort_by(f64::total_cmp);
-        Ok(samples[samples.len() / 2])
+        (0..self.scale(samples)).map(|_| sample()).collect::<Result<_>>().map(median)
     }
 
     /// Prints a time with its ratios.
@@ -89,6 +98,17 @@ impl Table {
     pub fn text(&self, work: &str, own: &str, beside: &str, target: &str) {
         println!("| {work} | {own} | {beside} | {target} |");
     }
+}
+
+fn time_of_each(operations: u64, round: impl FnOnce(u64) -> Result<()>) -> Result<f64> {
+    let start = Instant::now();
+    round(operations).map(|()| start.elapsed().as_nanos() as f64 / operations as f64)
+}
+
+/// The middle one.
+pub fn median(mut figures: Vec<f64>) -> f64 {
+    figures.sort_by(f64::total_cmp);
+    figures[figures.len() / 2]
 }
 
 /// A target's verdict.

@@ -9,7 +9,7 @@ use model::{Model, Run};
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
-use tenon_tests::table::{Table, Versus, met, ratio};
+use tenon_tests::table::{Table, Versus, median, met, ratio};
 use tenon_tests::{Cargo, wait_until};
 
 pub fn run(table: &mut Table) -> Result<()> {
@@ -114,11 +114,6 @@ impl Runs {
         let verdict = peer.map(|peer| format!("1/{factor}: {}", met(own * factor <= peer))).unwrap_or_default();
         table.text(work, &mebibytes(own), &format!("the floor {}{beside}", mebibytes(floor)), &verdict);
     }
-}
-
-fn median(mut figures: Vec<f64>) -> f64 {
-    figures.sort_by(f64::total_cmp);
-    figures[figures.len() / 2]
 }
 
 fn mebibytes(bytes: f64) -> String {

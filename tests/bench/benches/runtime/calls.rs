@@ -53,22 +53,15 @@ pub fn run(table: &mut Table) -> Result<()> {
             .map(drop)
     })?;
 
-    let floor =
-        || Ok::<_, tenon_sdk::Error>(Versus::new("raw pointer", table.time(5_000_000, raw_calls)?).at_most(3.0));
-    let sync = table.time(5_000_000, |times| driver.add(times))?;
-    table.row(
-        "Sync call, plain arguments",
-        sync,
-        &[floor()?, Versus::new("hot-lib-reloader", peer), cordis(table, "sync")],
-    );
-    table.row("The same with a 1 MiB slice", table.time(5_000_000, |times| driver.length(times))?, &[floor()?]);
-    let floor =
-        Versus::new("raw pointer", table.time(5_000_000, |times| on_two_threads(|| raw_calls(times)))?).at_most(3.0);
-    table.row(
-        "The same from 2 threads at once",
-        table.time(5_000_000, |times| on_two_threads(|| driver.add(times)))?,
-        &[floor],
-    );
+    let floor = |time| Versus::new("raw pointer", time).at_most(3.0);
+    let [own, raw] = table.time_in_turns(5_000_000, [&|times| driver.add(times), &raw_calls])?;
+    let others = [floor(raw), Versus::new("hot-lib-reloader", peer), cordis(table, "sync")];
+    table.row("Sync call, plain arguments", own, &others);
+    let [own, raw] = table.time_in_turns(5_000_000, [&|times| driver.length(times), &raw_calls])?;
+    table.row("The same with a 1 MiB slice", own, &[floor(raw)]);
+    let (calls, raw) = (|times| on_two_threads(|| driver.add(times)), |times| on_two_threads(|| raw_calls(times)));
+    let [own, raw] = table.time_in_turns(5_000_000, [&calls, &raw])?;
+    table.row("The same from 2 threads at once", own, &[floor(raw)]);
 
     let time = table.time(100_000, |times| block_on(driver.place(times)))?;
     table.row("Async call with a five-field struct", time, &[cordis(table, "async").at_most(1.0 / 12.0)]);

@@ -38,12 +38,13 @@ fn main() -> Result<()> {
     // Built first, so that little time passes between a peer's figures and Tenon's.
     let _built = ["provider", "driver", "listener", "even", "odd"].map(library);
     Table::run(&[
+        // First, since hot-lib-reloader leaves threads that keep waking up.
+        ("churn", churn::run),
         ("calls", calls::run),
         ("fibers", fibers::run),
         ("process", process::run),
         ("sizes", sizes::run),
         ("c", c::run),
-        ("churn", churn::run),
         ("files", files::run),
     ])
 }
