@@ -4,6 +4,26 @@ use anyhow::{Context, Result};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
+use std::time::Duration;
+
+const PARTIAL: &str = ".tenon-partial-";
+/// No write takes this long.
+const ABANDONED: Duration = Duration::from_secs(600);
+
+/// Removes what writers that were killed have left in `folder`, if it is at least so old.
+pub fn remove_partials(folder: &Path, age: Duration) {
+    let is_left = |entry: &fs::DirEntry| {
+        let changed = || entry.metadata().and_then(|found| found.modified());
+        entry.file_name().as_encoded_bytes().starts_with(PARTIAL.as_bytes())
+            && changed().is_ok_and(|time| time.elapsed().unwrap_or_default() >= age)
+    };
+    fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter(is_left)
+        .for_each(|it| drop(fs::remove_file(it.path())));
+}
 
 /// Replaces a file. A link stays a link, and permissions stay.
 pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
@@ -24,7 +44,7 @@ pub fn create(path: &Path, bytes: &[u8], mode: u32, may_replace: bool) -> Result
     write(path, bytes, mode, may_replace, |_| Ok(())).with_context(|| format!("cannot write {}", path.display()))
 }
 
-#[cfg_attr(not(unix), expect(unused_variables, unused_mut))]
+#[cfg_attr(not(unix), expect(unused_variables))]
 fn write(
     path: &Path,
     bytes: &[u8],
@@ -35,7 +55,9 @@ fn write(
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(mode));
-    let mut file = builder.tempfile_in(std::path::absolute(path)?.with_file_name(""))?;
+    let folder = std::path::absolute(path)?.with_file_name("");
+    remove_partials(&folder, ABANDONED);
+    let mut file = builder.prefix(PARTIAL).tempfile_in(folder)?;
     file.write_all(bytes)?;
     prepare(file.as_file())?;
     file.as_file().sync_all()?;

@@ -76,7 +76,11 @@ impl CredentialsFile {
             lock.lock()?;
             let mut refs = self.read()?;
             change(&mut refs);
-            let mut file = tempfile::NamedTempFile::new_in(folder)?;
+            // Always the same name, so that no copy of the secrets that a killed writer left outlives the next change.
+            let partial = self.0.with_extension("partial");
+            let _ = std::fs::remove_file(&partial);
+            let name = partial.file_name().unwrap_or_default();
+            let mut file = tempfile::Builder::new().prefix(name).rand_bytes(0).tempfile_in(folder)?;
             file.write_all(serde_yaml::to_string(&Contents { version: VERSION, refs })?.as_bytes())?;
             file.as_file().sync_all()?;
             file.persist(&self.0)?;

@@ -120,6 +120,7 @@ impl Change {
     }
 
     fn sweep(&self) {
+        crate::files::remove_partials(&self.profile.folder(), std::time::Duration::ZERO);
         for built_here in [false, true] {
             let _ = fs::remove_dir_all(self.scratch(built_here));
         }

@@ -62,5 +62,7 @@ fn every_profile_boots_afterwards_and_nothing_piles_up() {
         sandbox.ok("check");
         assert_says(&sandbox.read(PROFILE_PATCH), &["text: mine"]);
     }
+    // Few kills fall between the writing of a file and its renaming.
+    sandbox.write("home/profiles/default/.tenon-partial-killed", "- {id: no");
     assert_eq!(Vec::from_iter(tidy_run().difference(&before)), Vec::<&String>::new());
 }
