@@ -51,11 +51,15 @@ fn a_scripted_model_fixes_a_failing_test() {
 #[test]
 fn the_agent_builds_a_plugin_in_the_sandbox_and_uses_it_in_the_same_turn() {
     needs_bubblewrap!();
-    let rig = Rig::new().with_user();
+    let homes = [("CARGO_HOME", ".cargo"), ("RUSTUP_HOME", ".rustup")].map(|(name, default)| {
+        (name, env::var_os(name).map_or_else(|| env::home_dir().unwrap().join(default), Into::into))
+    });
+    // The sandbox has a `/tmp` of its own.
+    let readable = Vec::from_iter(homes.iter().map(|(_, home)| home).filter(|home| home.starts_with("/tmp")));
+    let rig =
+        Rig::patched(&json!([{"id": "sandbox-policy", "config": {"readable": readable}}]).to_string()).with_user();
     let mut turn = rig.turn_with(|command| {
-        for (name, default) in [("CARGO_HOME", ".cargo"), ("RUSTUP_HOME", ".rustup")] {
-            command.env(name, env::var_os(name).unwrap_or_else(|| env::home_dir().unwrap().join(default).into()));
-        }
+        command.envs(homes.clone());
         // These would lead the build out of the workspace.
         for name in ["CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR", "RUSTC_WRAPPER", "RUSTC_WORKSPACE_WRAPPER"] {
             command.env_remove(name);
