@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::Instant;
 use tenon_harness::prelude::*;
-use tenon_tests::table::{Table, Versus};
+use tenon_tests::table::{Table, Versus, median};
 
 /// Does so much work, and gives the nanoseconds that count.
 type Work = fn(&Home, u64) -> Result<f64>;
@@ -95,8 +95,7 @@ impl Home {
             times.push(nanoseconds(since));
         }
         request.say("ok");
-        times.sort_by(f64::total_cmp);
-        times[times.len() / 2]
+        median(times)
     }
 
     fn step_of(&self, args: &[&str]) -> Result<f64> {

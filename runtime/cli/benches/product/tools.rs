@@ -8,7 +8,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::Instant;
-use tenon_tests::table::{Table, Versus, met};
+use tenon_tests::table::{Table, Versus, median, met};
 use tenon_tests::wait_until;
 
 const MAX_MEMORY: u64 = 50 << 20;
@@ -119,8 +119,7 @@ impl Host {
             }
             self.time(&call, times)
         })?;
-        theirs.sort_by(f64::total_cmp);
-        Ok((own, theirs.get(theirs.len() / 2).copied()))
+        Ok((own, (!theirs.is_empty()).then(|| median(theirs))))
     }
 
     fn memory(self, table: &Table, title: &str, call: (&str, Value)) -> Result<()> {

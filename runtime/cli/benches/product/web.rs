@@ -7,7 +7,7 @@ use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
-use tenon_tests::table::{Table, Versus, duration, met, ratio};
+use tenon_tests::table::{self, Table, Versus, duration, met, ratio};
 use tenon_tests::{PATIENCE, checkout};
 
 const TOKEN: &str = "a-token-for-the-benchmark";
@@ -28,9 +28,7 @@ pub fn run(table: &mut Table) -> Result<()> {
         }
     }
     let median = |runs: &[[f64; 2]], figure: usize| {
-        let mut figures = Vec::from_iter(runs.iter().map(|run| run[figure]));
-        figures.sort_by(f64::total_cmp);
-        figures.get(figures.len() / 2).copied()
+        (!runs.is_empty()).then(|| table::median(runs.iter().map(|run| run[figure]).collect()))
     };
     let versus = Versus { name: "dsh", nanoseconds: median(&peer, 0), target: Some(1.0 / 40.0) };
     table.row("Web: start → first page", median(&own, 0).context("no run")?, &[versus]);
