@@ -11,7 +11,7 @@ import { test } from "node:test";
 import { chromium } from "playwright-core";
 import { Model } from "./model.js";
 
-const { TENON_BIN = "", PATH = "", SCREENSHOTS, PATIENCE_MS = "60000" } = process.env;
+const { TENON_BIN = "", PATH = "", TENON_PAGE_FOLDER, SCREENSHOTS, PATIENCE_MS = "60000" } = process.env;
 const CHROMIUM = process.env.CHROMIUM ?? PATH.split(delimiter).map((folder) => join(folder, "chromium")).find(existsSync);
 /** @type {Promise<import("playwright-core").Browser> | undefined} */
 let browser;
@@ -69,7 +69,7 @@ export class Rig {
   }
 
   async start(args = ["web", "--no-open", "--port", "0"]) {
-    const env = { PATH, HOME: this.root, TENON_HOME: join(this.root, "home"), DEEPSEEK_BASE_URL: this.model.url, ...this.env };
+    const env = { PATH, TENON_PAGE_FOLDER, HOME: this.root, TENON_HOME: join(this.root, "home"), DEEPSEEK_BASE_URL: this.model.url, ...this.env };
     const host = (this.#host = spawn(TENON_BIN, args, { cwd: join(this.root, "work"), env, stdio: ["ignore", "pipe", "pipe"] }));
     host.stderr.on("data", (text) => (this.stderr += text));
     for await (this.address of createInterface(host.stdout)) return;

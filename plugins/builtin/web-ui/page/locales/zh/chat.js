@@ -1,0 +1,4 @@
+// The Chinese for the conversation.
+
+/** @type {Dictionary<string>} */
+export default {};

@@ -1,0 +1,4 @@
+// The Chinese for everything around the conversation.
+
+/** @type {Dictionary<string>} */
+export default {};
