@@ -46,6 +46,7 @@ pub mod subagent;
 pub mod tool;
 pub mod tools;
 pub mod transcript;
+pub mod unfinished;
 
 /// What most plugins of the agent use, and the SDK's prelude.
 pub mod prelude {

@@ -21,6 +21,7 @@
 //! }
 //! ```
 
+mod progress;
 mod request;
 
 use std::num::NonZeroU64;

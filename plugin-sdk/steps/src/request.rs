@@ -1,5 +1,6 @@
 //! One step's request, with its retries.
 
+use crate::progress::Reporter;
 use crate::{Run, Steps};
 use std::time::Instant;
 use tenon_harness::agent::{ChooseModel, Recovery, RequestFailed, Streamed};
@@ -52,8 +53,9 @@ impl Run<'_> {
         let (sessions, began) = (&self.parts.sessions, Instant::now());
         let mut arriving = Arriving { sessions, session, began, first_token_ms: None, reply: Reply::default() };
         let mut chunks = self.parts.llm.stream(request).await?;
+        let mut reporter = Reporter::new(&self.events, session);
         let end = loop {
-            let chunk = chunks.try_next().await?.context("the reply ended without saying why")?;
+            let chunk = reporter.next(&mut chunks).await?.context("the reply ended without saying why")?;
             if self.events.has_listeners::<Streamed>()?
                 && let Err(error) = self.events.emit(&Streamed { session: session.clone(), chunk: chunk.clone() })
             {

@@ -5,6 +5,7 @@ mod index;
 mod log;
 mod seen;
 mod store;
+mod unfinished;
 
 use file::Folder;
 use index::{Change, Index};
@@ -20,6 +21,7 @@ use tenon_harness::paths;
 use tenon_harness::prelude::*;
 use tenon_harness::record::{Draft, InboxAdded, Logged, Record, Title};
 use tenon_harness::session::{Created, Header, History, Page, SessionsService, Summary, Visible};
+use tenon_harness::unfinished::{CallProgress, ReplyProgress};
 use tenon_sdk::futures_lite::stream;
 
 const PAGE_BYTES: u64 = 4 << 20;
@@ -34,7 +36,11 @@ struct Settings {
 #[tenon_sdk::plugin(name = "session", provides(Sessions), exclusive)]
 fn apply(ctx: Context, Config(settings): Config<Settings>) -> Result<()> {
     let root = settings.dir.map_or_else(|| Ok(paths::home()?.join("sessions")), |dir| paths::expand(&dir))?;
-    Sessions::provide(&ctx, Service(Arc::new(Store::new(ctx.clone(), root)))).map(drop)
+    let store = Arc::new(Store::new(ctx.clone(), root));
+    let (for_replies, for_calls) = (store.clone(), store.clone());
+    ctx.on(move |more: ReplyProgress| for_replies.view(&more.session.clone(), |log| log.keep_reply(more)))?;
+    ctx.on(move |now: CallProgress| for_calls.view(&now.session.clone(), |log| log.keep_card(now)))?;
+    Sessions::provide(&ctx, Service(store)).map(drop)
 }
 
 struct Service(Arc<Store>);

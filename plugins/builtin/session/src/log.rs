@@ -120,7 +120,7 @@ impl Log {
     }
 
     fn repair(&mut self) -> Result<()> {
-        let drafts = [self.unshown_input()?, self.index.closing(TurnEnd::Interrupted)?].concat();
+        let drafts = [self.unshown_input()?, self.closing(TurnEnd::Interrupted)?].concat();
         self.drop_tail()?;
         self.commit(drafts)
     }
@@ -202,13 +202,14 @@ impl Log {
 
     pub fn end_turn(&mut self, end: TurnEnd) -> Result<()> {
         let unshown = if std::mem::take(&mut self.writer()?.has_failed) { self.unshown_input()? } else { Vec::new() };
-        self.commit([unshown, self.index.closing(end)?].concat())
+        self.commit([unshown, self.closing(end)?].concat())
     }
 
     fn commit(&mut self, drafts: Vec<Draft>) -> Result<()> {
         if !drafts.is_empty() {
             self.write(drafts)?;
             self.sync()?;
+            self.forget_unfinished();
         }
         Ok(())
     }
