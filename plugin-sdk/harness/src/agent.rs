@@ -7,13 +7,18 @@ use std::path::PathBuf;
 use tenon_sdk::prelude::*;
 
 /// Takes a conversation's input and runs its turns, one at a time. Any session can be sent to, which resumes it.
-#[tenon_sdk::service(name = "agents", rebindable)]
+#[tenon_sdk::service(name = "agents", version = "1.1", rebindable)]
 pub trait AgentsService {
     /// Logs `message` as queued, and starts a turn if it is due.
     fn send(&self, session: &str, delivery: Delivery, message: Message) -> Result<()>;
-    /// Aborts the running turn and discards the input queued so far, unless `keep_inbox`. An idle agent is left as it
-    /// is. `cause` is logged: `user`, `parent`, `hook` or another word.
+    /// Aborts the running turn and empties the queue, unless `keep_inbox`; what the user had queued is
+    /// [held](crate::record::InboxHeld). An idle agent is left as it is. `cause` is logged: `user`, `parent`, `hook` or
+    /// another word.
     fn cancel(&self, session: &str, cause: &str, keep_inbox: bool) -> Result<()>;
+    /// Takes back the queued or held input of the record `seq`. It fails if a turn has taken that.
+    fn withdraw(&self, session: &str, seq: u64) -> Result<()> {
+        bail!("this provider of `agents` cannot withdraw record {seq} of {session}")
+    }
     /// Runs `work` while no turn does, and fails if one is running. Meanwhile the agent counts as running: input
     /// waits, and a cancel drops the work.
     async fn between_turns(&self, session: &str, work: Callback<(), ()>) -> Result<()>;

@@ -100,6 +100,8 @@ logged! {
     "agent/model" => ModelSettings,
     "inbox/added" => InboxAdded,
     "inbox/removed" => InboxRemoved,
+    "inbox/held" => InboxHeld,
+    "inbox/withdrawn" => InboxWithdrawn,
     "approval/asked" => ApprovalRequest,
     "approval/decided" => ApprovalDecided,
     "session/title" => Title,
@@ -229,6 +231,21 @@ pub struct InboxRemoved {
     /// No input from before this record is still queued.
     #[serde(default)]
     pub settled: u64,
+}
+
+/// Input of the user's left the queue unread, because the turn that it waited for was stopped or cut off. It never runs
+/// by itself. A front end offers it until it is [withdrawn](InboxWithdrawn).
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct InboxHeld {
+    /// The numbers of its `inbox/added` records.
+    pub seqs: Vec<u64>,
+}
+
+/// Queued or held input was taken back.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct InboxWithdrawn {
+    /// The number of its `inbox/added` record.
+    pub seq: u64,
 }
 
 /// A request for approval was answered.

@@ -1,6 +1,6 @@
 //! Runs one conversation's turns until nothing is due.
 
-use crate::inbox::Inbox;
+use crate::inbox::{DISPOSED, Inbox};
 use crate::{Mark, Orders, Roster, Table};
 use parking_lot::Mutex;
 use std::sync::Arc;
@@ -36,7 +36,7 @@ impl Driver {
         let (line, orders) = watch::channel(Orders { input_until, ..Orders::default() });
         table.unlogged.remove(&header.id);
         table.running.insert(header.id.clone(), line.clone());
-        let inbox = Arc::new(Mutex::new(Inbox::new(roster.sessions.clone(), &header.id, header.seed_length)));
+        let inbox = table.inbox(&roster.sessions, header);
         Self { roster, agent: header.agent(), inbox, line, orders, is_in_turn: false, is_listed: true, _mark: mark }
     }
 
@@ -77,10 +77,12 @@ impl Driver {
 
     /// Goes idle after a failure, or if there is no new input. What comes later finds no driver, and starts one.
     fn retire(&mut self, failure: Option<Error>) -> bool {
+        // The inbox is locked during calls to other plugins, so it is never waited for under the table's lock.
+        let read_until = self.inbox.lock().read_until;
         let (session, mut table) = (&self.agent.session, self.roster.table.lock());
         if let Some(error) = failure {
             table.unlogged.insert(session.clone(), TurnEnd::Error(Failure::new("SESSION", error)));
-        } else if self.orders.borrow().input_until > self.inbox.lock().read_until {
+        } else if self.orders.borrow().input_until > read_until {
             return false;
         }
         table.running.remove(session);
@@ -124,7 +126,7 @@ impl Driver {
         });
         let mut inbox = self.inbox.lock();
         inbox.catch_up(limits.0)?;
-        inbox.discard(limits.1)?;
+        inbox.set_aside(limits.1)?;
         Ok(inbox.wakes())
     }
 
@@ -159,7 +161,7 @@ impl Driver {
 impl Drop for Driver {
     fn drop(&mut self) {
         if self.is_in_turn {
-            let _ = self.roster.sessions.end_turn(&self.agent.session, TurnEnd::Aborted { cause: "disposed".into() });
+            let _ = self.roster.sessions.end_turn(&self.agent.session, TurnEnd::Aborted { cause: DISPOSED.into() });
         }
         if self.is_listed {
             self.roster.table.lock().running.remove(&self.agent.session);

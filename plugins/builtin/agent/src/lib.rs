@@ -4,13 +4,15 @@ mod driver;
 mod inbox;
 
 use driver::Driver;
+use inbox::Inbox;
 use parking_lot::Mutex;
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use tenon_harness::agent::{AgentLoop, AgentsService, Delivery, TurnEnd};
 use tenon_harness::message::Role;
 use tenon_harness::prelude::*;
 use tenon_harness::record::{InboxAdded, TurnEnded};
+use tenon_harness::session::Header;
 use tenon_sdk::tokio::sync::watch;
 
 /// It is exclusive so that one instance knows all running turns. Its own swap waits until none runs.
@@ -41,6 +43,21 @@ struct Table {
     running: HashMap<String, watch::Sender<Orders>>,
     /// How a last turn ended that could not be logged.
     unlogged: HashMap<String, TurnEnd>,
+    /// Those that are in use.
+    inboxes: HashMap<String, Weak<Mutex<Inbox>>>,
+}
+
+impl Table {
+    /// A driver and a withdrawal get the same one, so that no input is both taken and withdrawn.
+    fn inbox(&mut self, sessions: &Sessions, header: &Header) -> Arc<Mutex<Inbox>> {
+        if let Some(inbox) = self.inboxes.get(&header.id).and_then(Weak::upgrade) {
+            return inbox;
+        }
+        let inbox = Arc::new(Mutex::new(Inbox::new(sessions.clone(), &header.id, header.seed_length)));
+        self.inboxes.retain(|_, inbox| inbox.strong_count() > 0);
+        self.inboxes.insert(header.id.clone(), Arc::downgrade(&inbox));
+        inbox
+    }
 }
 
 /// What a driver has been told.
@@ -84,6 +101,13 @@ impl AgentsService for Service {
         };
         let is_running = self.0.table.lock().running.get(session).map(|orders| orders.send_modify(cancel)).is_some();
         if is_running { Ok(()) } else { self.0.sessions.describe(session).map(drop) }
+    }
+
+    fn withdraw(&self, session: &str, seq: u64) -> Result<()> {
+        let _hold = self.0.sessions.hold(session)?;
+        let header = self.0.sessions.describe(session)?.header;
+        let inbox = self.0.table.lock().inbox(&self.0.sessions, &header);
+        inbox.lock().withdraw(seq)
     }
 
     async fn between_turns(&self, session: &str, work: Callback<(), ()>) -> Result<()> {
