@@ -1,6 +1,7 @@
 //! Work that goes on after the call that started it.
 
 use crate::agent::Agent;
+use crate::record::Logged;
 use tenon_sdk::futures_lite::stream;
 use tenon_sdk::prelude::*;
 
@@ -64,6 +65,11 @@ pub struct JobInfo {
     pub state: JobState,
     /// Its last [`Progress::Detail`], its error, or why it was killed.
     pub detail: Option<String>,
+}
+
+/// In its owner's log: a job as it starts, and again as it ends.
+impl Logged for JobInfo {
+    const TYPE: &'static str = "job/state";
 }
 
 impl JobInfo {

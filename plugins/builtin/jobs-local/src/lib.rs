@@ -95,6 +95,9 @@ impl Runner {
     /// Ends a job that is running, and gives it and whether a reader waits for it.
     fn end(&self, key: &Key, state: JobState, detail: Option<String>) -> Result<Option<(JobInfo, bool)>> {
         let ended = self.with(key, |job| job.end(state, detail).then(|| (job.info.clone(), job.is_awaited())))?;
+        if let Some((job, _)) = &ended {
+            self.notices.log(&key.0, job);
+        }
         self.ends.send_replace(());
         Ok(ended)
     }
@@ -155,6 +158,7 @@ impl JobsService for Service {
         let (mark, session) = (runner.marks.get(MARK)?, owner.as_ref().map_or("", |owner| &owner.session).to_owned());
         let id = runner.table.lock().add(&session, &kind, label, runner.settings.max_running)?;
         let key = Key(session, id.clone());
+        runner.notices.log(&key.0, &runner.with(&key, |job| job.info.clone())?);
         self.0.ctx.spawn(async move {
             let _mark = mark;
             runner.drive(key, owner, progress).await

@@ -1,4 +1,4 @@
-//! Tells an agent that one of its jobs has ended.
+//! Tells an agent and its log what has become of a job.
 
 use tenon_harness::agent::Delivery;
 use tenon_harness::jobs::JobInfo;
@@ -12,6 +12,15 @@ pub struct Notices {
 }
 
 impl Notices {
+    /// Logs the job's state for front ends. Calls that belong to no conversation have the empty `owner`.
+    pub fn log(&self, owner: &str, job: &JobInfo) {
+        if let Some(sessions) = self.sessions.get().filter(|_| !owner.is_empty())
+            && let Err(error) = sessions.log(owner, job)
+        {
+            debug!("the state of {} was not logged: {error:#}", job.id);
+        }
+    }
+
     pub fn tell(&self, owner: &Agent, job: &JobInfo) -> Result<()> {
         let (Some(agents), Some(sessions)) = (self.agents.get(), self.sessions.get()) else { return Ok(()) };
         let types = [InboxAdded::TYPE, TurnStarted::TYPE].map(String::from).into();

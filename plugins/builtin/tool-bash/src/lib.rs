@@ -1,9 +1,11 @@
 //! The `bash` tool.
 
 mod capture;
+mod live;
 mod outcome;
 
 use capture::Capture;
+use live::LiveCard;
 use outcome::{Finished, Outcome};
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
@@ -73,11 +75,12 @@ fn apply(
     shell: Shell,
     sandbox: Sandbox,
     jobs: Optional<Jobs>,
+    credentials: Optional<Credentials>,
     Config(settings): Config<Settings>,
 ) -> Result<()> {
     let has_background = settings.enable_run_in_background;
     let limits = format!("By default {}, and at most {}.", settings.timeout_ms, settings.max_timeout_ms);
-    let bash = Arc::new(Bash { shell, sandbox, jobs, settings });
+    let bash = Arc::new(Bash { ctx: ctx.clone(), shell, sandbox, jobs, credentials, settings });
     let tool = Tool::with_call("bash", async move |arguments: Arguments, call: Call| bash.run(arguments, &call).await)
         .validate(move |Arguments { command, run_in_background, .. }| {
             ensure!(!command.trim().is_empty(), "the command is empty");
@@ -89,6 +92,7 @@ fn apply(
         .call_card(|arguments| card(arguments, None))
         .result_card(|arguments, outcome| card(arguments, Some(outcome)))
         .render(|_, outcome| outcome.text())
+        .meta(|_, outcome| outcome.meta())
         .never_spill();
 
     let (name, mut entry) = tool.into_entry()?;
@@ -117,14 +121,17 @@ fn card(arguments: &Arguments, outcome: Option<&Outcome>) -> Card {
 }
 
 struct Bash {
+    ctx: Context,
     shell: Shell,
     sandbox: Sandbox,
     jobs: Optional<Jobs>,
+    credentials: Optional<Credentials>,
     settings: Settings,
 }
 
 impl Bash {
     async fn run(&self, arguments: Arguments, call: &ToolCall) -> Result<Outcome> {
+        let live = LiveCard::new(&self.ctx, &self.credentials, call, card(&arguments, None));
         let Arguments { command: script, description, timeout_ms, workdir, run_in_background, escalation } = arguments;
         let policy = self.sandbox.policy(call.clone(), escalation).await?;
         let accepted_shortfall = self.shell.shortfall(policy.clone()).await?;
@@ -138,19 +145,23 @@ impl Bash {
             return self.start_job(command, label, call.agent.clone());
         }
         let limit = timeout_ms.map_or(self.settings.timeout_ms, Into::into).min(self.settings.max_timeout_ms);
-        self.run_to_end(command, limit).await.map(Outcome::Foreground)
+        self.run_to_end(command, limit, live).await.map(Outcome::Foreground)
     }
 
     fn capture(&self, command: &ShellCommand) -> Capture {
         Capture::new(command.policy.spill.clone(), self.settings.max_output_bytes.get(), self.settings.max_spill_bytes)
     }
 
-    async fn run_to_end(&self, command: ShellCommand, timeout_ms: u64) -> Result<Finished> {
+    async fn run_to_end(&self, command: ShellCommand, timeout_ms: u64, mut live: LiveCard<'_>) -> Result<Finished> {
         let (mut stdout, mut stderr) = (self.capture(&command), self.capture(&command));
         let confined = command.policy.mode != Mode::DangerFullAccess;
         let mut events = self.shell.run(ShellCommand { timeout_ms: Some(timeout_ms), ..command })?;
         loop {
-            match events.try_next().await?.context("the shell did not say how the command ended")? {
+            let event = live.next(&mut events).await?.context("the shell did not say how the command ended")?;
+            if let ShellEvent::Stdout(text) | ShellEvent::Stderr(text) = &event {
+                live.push(text);
+            }
+            match event {
                 ShellEvent::Stdout(text) => stdout.push(&text),
                 ShellEvent::Stderr(text) => stderr.push(&text),
                 ShellEvent::Exit(exit) => {
@@ -174,7 +185,7 @@ impl Bash {
         let command = ShellCommand { script: format!("{ONE_STREAM}{}", command.script), ..command };
         let progress = self.shell.run(command)?.flat_map(move |event| {
             stream::iter(match event {
-                Ok(event) => Vec::from_iter(report(event, &mut capture).map(Ok)),
+                Ok(event) => report(event, &mut capture),
                 Err(error) => vec![Err(error)],
             })
         });
@@ -184,16 +195,17 @@ impl Bash {
 }
 
 /// The file is named as soon as there is one, since a server's job may never end.
-fn report(event: ShellEvent, capture: &mut Capture) -> impl Iterator<Item = Progress> + use<> {
+fn report(event: ShellEvent, capture: &mut Capture) -> Vec<Result<Progress>> {
     let before = capture.whereabouts();
-    let (output, detail) = match event {
+    match event {
         ShellEvent::Stdout(text) | ShellEvent::Stderr(text) => {
             capture.push(&text);
-            (Some(text), capture.whereabouts().filter(|now| before.as_ref() != Some(now)))
+            let detail = capture.whereabouts().filter(|now| before.as_ref() != Some(now)).map(Progress::Detail);
+            detail.into_iter().chain([Progress::Output(text)]).map(Ok).collect()
         }
         ShellEvent::Exit(exit) => {
-            (None, Some(Vec::from_iter([outcome::ending(&exit)].into_iter().chain(before)).join("; ")))
+            let ending = Vec::from_iter([outcome::ending(&exit)].into_iter().chain(before)).join("; ");
+            vec![if exit.exit_code == Some(0) { Ok(Progress::Detail(ending)) } else { Err(anyhow!(ending)) }]
         }
-    };
-    detail.map(Progress::Detail).into_iter().chain(output.map(Progress::Output))
+    }
 }

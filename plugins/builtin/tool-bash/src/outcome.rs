@@ -33,6 +33,15 @@ pub struct Finished {
 }
 
 impl Outcome {
+    /// What a terminal card has no field for.
+    pub fn meta(&self) -> Value {
+        match self {
+            Self::Foreground(finished) if finished.exit.timed_out => json!({"timedOutMs": finished.timeout_ms}),
+            Self::Foreground(_) => Value::Null,
+            Self::Background { job_id } => json!({"jobId": job_id}),
+        }
+    }
+
     pub fn text(&self) -> String {
         match self {
             Self::Foreground(finished) => finished.text(),

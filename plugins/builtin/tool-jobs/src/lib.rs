@@ -38,6 +38,7 @@ fn apply(tools: Tools, jobs: Jobs) -> Result<()> {
         for_output.read(owner(&call), job_id, wait_ms).await
     });
     let output = output.call_card(|output| Card::titled(format!("Output of {}", output.job_id)));
+    let output = output.meta(|_, output| json!({"outputOf": output.job.id}));
     tools.register(output.render(|_, output| render(output)).parallel())?;
 
     let kill = Tool::with_call("job_kill", async move |Kill { job_id, reason }, call: Call| {
