@@ -1,5 +1,6 @@
 //! The tools `write` and `edit`.
 
+use crate::diff::{self, Lines};
 use crate::{Files, card, text};
 use std::path::{Path, PathBuf};
 use tenon_harness::fs::Text;
@@ -39,8 +40,19 @@ struct Edit {
 struct Changed {
     /// What was done.
     summary: String,
-    /// The lines that changed, and a few around them.
+    /// Each run of lines that changed, and a few around it.
     diffs: Vec<Diff>,
+    /// Nothing if the file has too many lines to compare.
+    lines: Option<Lines>,
+}
+
+impl Changed {
+    fn card(&self, title: String) -> Card {
+        match self.lines {
+            Some(_) => Card::Diff { title, diffs: self.diffs.clone() },
+            None => card("edit", title, Some("The file has too many lines to compare.".into())),
+        }
+    }
 }
 
 pub fn register(tools: &Tools, files: Files) -> Result<()> {
@@ -53,7 +65,8 @@ pub fn register(tools: &Tools, files: Files) -> Result<()> {
         change(&files, &call, &file_path, escalation, rewrite).await
     });
     let write = write.call_card(|write| card("edit", title("Write", &write.file_path), None));
-    let write = write.result_card(|write, changed| diff_card("Write", &write.file_path, changed.diffs.clone()));
+    let write = write.result_card(|write, changed| changed.card(title("Write", &write.file_path)));
+    let write = write.meta(|_, changed| json!({"lines": changed.lines}));
     tools.register(write.render(|_, changed| changed.summary.clone()))?;
 
     let edit = Tool::with_call("edit", async move |edit: Edit, call: Call| {
@@ -70,9 +83,11 @@ pub fn register(tools: &Tools, files: Files) -> Result<()> {
         Ok(())
     });
     let edit = edit.call_card(|Edit { file_path, old_string, new_string, .. }| {
-        diff_card("Edit", file_path, text::diffs(file_path, Some(old_string), new_string))
+        let (diffs, _) = diff::hunks(file_path, Some(old_string), new_string).unwrap_or_default();
+        Card::Diff { title: title("Edit", file_path), diffs }
     });
-    let edit = edit.result_card(|edit, changed| diff_card("Edit", &edit.file_path, changed.diffs.clone()));
+    let edit = edit.result_card(|edit, changed| changed.card(title("Edit", &edit.file_path)));
+    let edit = edit.meta(|_, changed| json!({"lines": changed.lines}));
     tools.register(edit.render(|_, changed| changed.summary.clone()))
 }
 
@@ -97,10 +112,10 @@ async fn change(
     {
         bail!("{} holds a key that you were shown as {REDACTED}; `edit` the text around it", path.display());
     }
-    let diffs = text::diffs(path, old.as_deref(), &new);
+    let (diffs, lines) = diff::hunks(path, old.as_deref(), &new).unzip();
     files.note(call, files.fs.write(policy, path.into(), new, over).await?);
     let note = if is_shared { "\n[it had other hard links, which keep the old text]" } else { "" };
-    Ok(Changed { summary: title(&done, path) + note, diffs })
+    Ok(Changed { summary: title(&done, path) + note, diffs: diffs.unwrap_or_default(), lines })
 }
 
 #[cfg(unix)]
@@ -116,8 +131,4 @@ fn has_other_names(_: &Path) -> bool {
 
 fn title(verb: &str, path: &Path) -> String {
     format!("{verb} {}", path.display())
-}
-
-fn diff_card(verb: &str, path: &Path, diffs: Vec<Diff>) -> Card {
-    Card::Diff { title: title(verb, path), diffs }
 }

@@ -1,6 +1,7 @@
 //! The tools `read`, `write`, `edit`, `glob` and `grep`.
 
 mod change;
+mod diff;
 mod read;
 mod search;
 mod text;

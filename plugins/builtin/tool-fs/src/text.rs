@@ -1,14 +1,9 @@
 //! Changes to text. A model sees neither a BOM nor line endings, so it cannot be expected to type them.
 
-use std::path::Path;
 use tenon_harness::fs::MAX_TEXT_BYTES;
 use tenon_harness::prelude::*;
-use tenon_harness::tools::Diff;
 
-const BOM: char = '\u{feff}';
-const CONTEXT_LINES: usize = 3;
-/// Each side of a diff goes into the log.
-const MAX_DIFF_BYTES: usize = 64 << 10;
+pub const BOM: char = '\u{feff}';
 
 fn with_lf(text: &str) -> String {
     text.replace("\r\n", "\n")
@@ -47,28 +42,4 @@ pub fn replace(text: &str, from: &str, to: &str, all: bool) -> Result<(String, u
         copied = in_text(at + from.len());
     }
     Ok((changed + &text[copied..], count))
-}
-
-/// The stretch from the first changed line to the last, for a card.
-pub fn diffs(path: &Path, old: Option<&str>, new: &str) -> Vec<Diff> {
-    let (before, after) = (old.unwrap_or_default(), new);
-    let (old_lines, new_lines) = (before.split_inclusive('\n'), after.split_inclusive('\n'));
-    let head = unchanged(old_lines.zip(new_lines));
-    let (before, after) = (&before[head.1..], &after[head.1..]);
-    let tail = unchanged(before.split_inclusive('\n').rev().zip(after.split_inclusive('\n').rev()));
-    let shown = |text: &str| {
-        let text = with_lf(text[head.0..text.len() - tail.0].trim_start_matches(BOM));
-        let end = (0..=MAX_DIFF_BYTES.min(text.len())).rfind(|at| text.is_char_boundary(*at)).unwrap_or(0);
-        if end < text.len() { format!("{}…\n", &text[..end]) } else { text }
-    };
-    vec![Diff { path: path.into(), old_text: old.map(shown), new_text: shown(new) }]
-}
-
-/// The bytes in the leading pairs of equal lines: without those that are shown as context, and with them.
-fn unchanged<'a>(pairs: impl Iterator<Item = (&'a str, &'a str)>) -> (usize, usize) {
-    let (mut last, mut total) = ([0; CONTEXT_LINES], 0);
-    for (number, (line, _)) in pairs.take_while(|(old, new)| old == new).enumerate() {
-        (last[number % CONTEXT_LINES], total) = (line.len(), total + line.len());
-    }
-    (total - last.iter().sum::<usize>(), total)
 }

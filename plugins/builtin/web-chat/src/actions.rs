@@ -19,6 +19,7 @@ const MAX_TITLE_CHARS: usize = 200;
 enum Action {
     Send(Input),
     Stop { session: String },
+    Withdraw { session: String, seq: u64 },
     Fork { session: String, through: Option<u64> },
     Delete { session: String },
     Rename { session: String, title: String },
@@ -56,6 +57,7 @@ impl Chat {
             Action::Send(input) => return self.send(input).map(Some),
             Action::Fork { session, through } => return Ok(Some(sessions.fork(&session, through, None)?.id)),
             Action::Stop { session } => self.agents.cancel(&session, "user", false)?,
+            Action::Withdraw { session, seq } => self.agents.withdraw(&session, seq)?,
             Action::Delete { session } => sessions.delete(&session)?,
             Action::Rename { session, title } => {
                 let title = Vec::from_iter(title.split_whitespace()).join(" ");

@@ -1,6 +1,7 @@
 //! The API behind the page's chat: one stream of updates, and the user's actions.
 
 mod actions;
+mod diffs;
 mod exit;
 mod list;
 mod live;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 use tenon_harness::approval::ApprovalRequest;
 use tenon_harness::host::Host;
 use tenon_harness::http::{Response, Route};
+use tenon_harness::jobs::Jobs;
 use tenon_harness::launcher::Launcher;
 use tenon_harness::prelude::*;
 use tenon_harness::question::Ask;
@@ -26,10 +28,12 @@ struct Chat {
     llm: Llm,
     credentials: Credentials,
     host: Host,
+    jobs: Optional<Jobs>,
     live: Arc<Live>,
 }
 
 #[tenon_sdk::plugin(name = "web-chat", intercepts(ApprovalRequest, Ask))]
+#[expect(clippy::too_many_arguments, reason = "each is a service that it injects")]
 fn apply(
     ctx: Context,
     sessions: Sessions,
@@ -38,12 +42,13 @@ fn apply(
     credentials: Credentials,
     host: Host,
     launcher: Launcher,
+    jobs: Optional<Jobs>,
 ) -> Result<()> {
     let (live, routes) = (Live::follow(&ctx)?, ctx.registry::<Route>()?);
     let exit = Exit { launcher, agents: agents.clone() };
-    prompts::intercept(&ctx, &live, exit.clone())?;
+    prompts::intercept(&ctx, &live, sessions.clone(), exit.clone())?;
     ctx.defer_async(async move || exit.close_turns().await)?;
-    let chat = Arc::new(Chat { ctx, sessions, agents, llm, credentials, host, live });
+    let chat = Arc::new(Chat { ctx, sessions, agents, llm, credentials, host, jobs, live });
     let watched = chat.clone();
     routes.add("/api/chat/events", Route::new(async move |request| updates::respond(watched, &request)))?;
     let act = Route::new(async move |request| match request.method.as_str() {

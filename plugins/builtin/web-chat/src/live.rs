@@ -1,4 +1,4 @@
-//! What a page shows that is in no log: replies under way, open prompts, and what has changed.
+//! What a page shows that is in no log: replies and calls under way, open prompts, and what has changed.
 
 use crate::prompts::Open;
 use parking_lot::{Mutex, MutexGuard};
@@ -7,8 +7,9 @@ use std::sync::Arc;
 use tenon_harness::agent::{Status, Streamed};
 use tenon_harness::llm::Chunk;
 use tenon_harness::prelude::*;
-use tenon_harness::record::{AssistantMessage, Logged, Record, Retrying, Title, TurnEnded};
+use tenon_harness::record::{AssistantMessage, Logged, Record, Retrying, Title, ToolAnswered, TurnEnded};
 use tenon_harness::session::{Appended, Created, Deleted};
+use tenon_harness::unfinished::CallProgress;
 use tenon_sdk::tokio::sync::watch;
 
 /// Readers are only told that something changed, and then look. So a slow one costs no memory and misses nothing.
@@ -37,6 +38,18 @@ pub struct Activity {
     pub next: u64,
     pub reply: Option<Partial>,
     replies: u64,
+    /// The running calls that have reported progress, by id.
+    pub calls: HashMap<String, Progress>,
+    reports: u64,
+}
+
+/// How a running call looks by now.
+pub struct Progress {
+    /// Higher in each of the conversation's later reports.
+    pub number: u64,
+    /// The number that the next record had when it came.
+    pub at: u64,
+    pub card: Card,
 }
 
 /// A reply that is not yet in the log.
@@ -66,7 +79,17 @@ impl Live {
             }
             let activity = now.activity.entry(session).or_default();
             activity.next = record.seq + 1;
-            activity.reply.take_if(|_| ends_reply(&record));
+            if ends_reply(&record) {
+                activity.reply = None;
+                activity.calls.clear();
+            } else if record.kind == ToolAnswered::TYPE {
+                activity.calls.remove(record.data["callId"].as_str().unwrap_or_default());
+            }
+        })?;
+        live.on(ctx, |now, CallProgress { session, call_id, card }| {
+            let activity = now.activity.entry(session).or_default();
+            activity.reports += 1;
+            activity.calls.insert(call_id, Progress { number: activity.reports, at: activity.next, card });
         })?;
         // With no activity, the reply began before this plugin did, and is shown once it is whole.
         live.on(ctx, |now, Streamed { session, chunk }| {

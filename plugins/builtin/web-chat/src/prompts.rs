@@ -6,6 +6,7 @@ use std::sync::Arc;
 use tenon_harness::approval::{ApprovalRequest, Verdict};
 use tenon_harness::prelude::*;
 use tenon_harness::question::{self, Ask};
+use tenon_harness::record::Logged;
 use tenon_sdk::futures_lite::future;
 use tenon_sdk::tokio::sync::oneshot;
 
@@ -25,6 +26,17 @@ pub enum Prompt {
 pub enum Answer {
     Approval(Verdict),
     Question(question::Response),
+}
+
+/// The `approval/decided` that follows is the user's own, and no policy's or plugin's.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct UserAnswered {
+    call_id: String,
+}
+
+impl Logged for UserAnswered {
+    const TYPE: &'static str = "approval/answered";
 }
 
 /// A prompt that has no answer yet.
@@ -63,15 +75,19 @@ impl Prompt {
     }
 }
 
-pub fn intercept(ctx: &Context, live: &Arc<Live>, exit: Exit) -> Result<()> {
+pub fn intercept(ctx: &Context, live: &Arc<Live>, sessions: Sessions, exit: Exit) -> Result<()> {
     let (desks, live) = (ctx.registry::<Desk>()?, live.clone());
     let wait = Callback::new_async(async move |prompt| Ok(wait_for_page(&live, prompt).await));
     desks.add(DESK, Desk { instance: fastrand::u64(..), ask: wait })?;
-    let for_approvals = Arc::new(Asker { desks, exit });
+    let for_approvals = Arc::new(Asker { desks, sessions, exit });
     let for_questions = for_approvals.clone();
     ctx.listen().priority(PRIORITY).intercept(async move |request: ApprovalRequest, next: Next<ApprovalRequest>| {
         let answer = for_approvals.ask(Prompt::Approval(request.clone())).await?;
-        if let Some(Answer::Approval(verdict)) = answer { Ok(verdict) } else { next.run(&request).await }
+        let Some(Answer::Approval(verdict)) = answer else { return next.run(&request).await };
+        if let Some(agent) = &request.call.agent {
+            for_approvals.sessions.log(&agent.session, &UserAnswered { call_id: request.call.id.clone() })?;
+        }
+        Ok(verdict)
     })?;
     ctx.listen().priority(PRIORITY).intercept(async move |questions: Ask, next: Next<Ask>| {
         let answer = for_questions.ask(Prompt::Question(questions.clone())).await?;
@@ -82,6 +98,7 @@ pub fn intercept(ctx: &Context, live: &Arc<Live>, exit: Exit) -> Result<()> {
 
 struct Asker {
     desks: Registry<Desk>,
+    sessions: Sessions,
     exit: Exit,
 }
 

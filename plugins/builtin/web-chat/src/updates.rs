@@ -3,17 +3,18 @@
 //! Each update has what differs from the updates before it. Records are read from the log by number, so a page that
 //! connects again with the next number that it lacks gets each exactly once.
 
-use crate::Chat;
 use crate::live::{Activity, Now, Partial, ends_reply};
 use crate::prompts::Open;
 use crate::setup::Setup;
+use crate::{Chat, diffs};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 use tenon_harness::http::{Request, Response};
+use tenon_harness::jobs::{JobInfo, JobState};
 use tenon_harness::llm::RequestHeader;
 use tenon_harness::prelude::*;
-use tenon_harness::record::{Logged, Record, StepEnded, StepStarted};
+use tenon_harness::record::{Logged, Record, StepEnded, StepStarted, TurnEnded, TurnStarted};
 use tenon_harness::session::Page;
 use tenon_sdk::futures_lite::{future, stream};
 use tenon_sdk::tokio::sync::watch;
@@ -45,6 +46,12 @@ struct Update {
     /// `null` once no reply is under way.
     #[serde(skip_serializing_if = "Option::is_none")]
     reply: Option<Option<Growth>>,
+    /// The new cards of calls that are running.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    progress: Vec<Value>,
+    /// The ids of the jobs that are running. The log does not say that one died with its host.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    jobs: Option<Vec<String>>,
     /// Why the conversation cannot be read.
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<String>,
@@ -78,6 +85,8 @@ struct Cursor {
     /// The last record sent that ended a reply.
     last_end: Option<u64>,
     reply: Option<Shown>,
+    /// The number of the last report of a call's progress.
+    progress: u64,
     prompts: Option<Vec<String>>,
     list_version: Option<u64>,
     setup_version: Option<u64>,
@@ -134,6 +143,7 @@ impl Update {
             self,
             Self { setup: None, conversations: None, prompts: None, records: None, reply: None, error: None, .. }
         ) && self.changed.is_empty()
+            && self.progress.is_empty()
     }
 }
 
@@ -141,6 +151,11 @@ impl Cursor {
     fn advance(&mut self, chat: &Chat) -> Result<Update> {
         let mut update = Update::default();
         let is_first = self.list_version.is_none();
+        if let Some(session) = self.session.as_ref().filter(|_| is_first)
+            && let Err(error) = chat.close_abandoned_turn(session)
+        {
+            debug!("the last turn of {session} stays as it is: {error:#}");
+        }
         let now = chat.live.now();
         let relisted = self.relisted(&now);
         let has_setup = self.setup_version.replace(now.setup_version) == Some(now.setup_version);
@@ -149,6 +164,7 @@ impl Cursor {
         update.prompts = self.new_prompts(&now);
         // Taken before the log is read: a reply that ends in between is then in both, and never in neither.
         let reply = self.activity(&now).and_then(|activity| activity.reply.as_ref()).map(|reply| self.growth(reply));
+        let (reported, progress) = self.new_progress(&now);
         drop(now);
 
         update.setup = (!has_setup).then(|| chat.setup()).transpose()?;
@@ -159,6 +175,14 @@ impl Cursor {
                 Ok(records) => (update.records, update.more) = (records, self.is_behind),
                 Err(error) => update.error = Some(format!("{error:#}")),
             }
+        }
+        let has_job_news = update.records.iter().flatten().any(|record| record.kind == JobInfo::TYPE);
+        if let Some(session) = self.session.as_ref().filter(|_| was_behind || has_job_news) {
+            update.jobs = Some(chat.running_jobs(session));
+        }
+        // Until then the page may not have the calls.
+        if !self.is_behind {
+            (self.progress, update.progress) = (reported, progress);
         }
         let (shown, growth) = reply
             .filter(|(began_at, ..)| !self.is_behind && self.last_end < Some(*began_at))
@@ -198,6 +222,18 @@ impl Cursor {
         )
     }
 
+    /// The number of the last report, and those that the page lacks.
+    fn new_progress(&self, now: &Now) -> (u64, Vec<Value>) {
+        let (mut last, mut reports) = (self.progress, Vec::new());
+        for (call_id, progress) in self.activity(now).iter().flat_map(|activity| &activity.calls) {
+            if progress.number > self.progress {
+                last = last.max(progress.number);
+                reports.push(json!({"callId": call_id, "at": progress.at, "card": progress.card}));
+            }
+        }
+        (last, reports)
+    }
+
     fn new_prompts(&mut self, now: &Now) -> Option<Vec<Value>> {
         let ids = Vec::from_iter(now.prompts.iter().map(|open| open.id.clone()));
         let describe = |open: &Open| json!({"id": open.id, "agent": open.prompt.agent(), "prompt": open.prompt});
@@ -211,6 +247,24 @@ impl Cursor {
         self.next = records.last().map_or(self.next, |last| last.seq + 1);
         self.last_end = records.iter().rfind(|record| ends_reply(record)).map(|record| record.seq).or(self.last_end);
         records.retain(|record| !UNSHOWN.contains(&record.kind.as_str()));
+        records.iter_mut().for_each(diffs::add_hunks);
         Ok(Some(records))
+    }
+}
+
+impl Chat {
+    /// Taking hold of a log closes the turn that a crash left open. It leaves a turn of this host alone, and fails while
+    /// another process runs one.
+    fn close_abandoned_turn(&self, session: &str) -> Result<()> {
+        let last = |kind: &str| self.sessions.latest(session, kind).map(|record| record.map(|record| record.seq));
+        if last(TurnStarted::TYPE)? > last(TurnEnded::TYPE)? {
+            drop(self.sessions.hold(session)?);
+        }
+        Ok(())
+    }
+
+    fn running_jobs(&self, session: &str) -> Vec<String> {
+        let jobs = self.jobs.get().and_then(|jobs| jobs.list(Some(session.into())).ok()).unwrap_or_default();
+        jobs.into_iter().filter(|job| job.state == JobState::Running).map(|job| job.id).collect()
     }
 }
