@@ -61,6 +61,18 @@ pub fn spawn(mut command: Command, files: &[File]) -> io::Result<(Child, Lifelin
     Ok((keeper, Lifeline(Arc::new(ours))))
 }
 
+pub fn keep_exit_statuses() {
+    // SAFETY: the action is a local, for which all zeroes is a valid value, and no handler is installed.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(libc::SIGCHLD, std::ptr::null(), &mut action);
+        if action.sa_sigaction == libc::SIG_IGN || action.sa_flags & libc::SA_NOCLDWAIT != 0 {
+            (action.sa_sigaction, action.sa_flags) = (libc::SIG_DFL, 0);
+            libc::sigaction(libc::SIGCHLD, &action, std::ptr::null_mut());
+        }
+    }
+}
+
 /// Forks, and returns only in the child, which goes on to be the program.
 fn split(lifeline: RawFd, inherited: &[RawFd]) -> io::Result<()> {
     // SAFETY: this process has one thread. The sets are locals, for which all zeroes is a valid value.
@@ -70,6 +82,7 @@ fn split(lifeline: RawFd, inherited: &[RawFd]) -> io::Result<()> {
         libc::sigemptyset(&mut none);
         // The host's handlers must not run in the keeper.
         libc::sigprocmask(libc::SIG_SETMASK, &all, std::ptr::null_mut());
+        keep_exit_statuses();
         libc::setsid();
         system::become_keeper();
         match libc::fork() {

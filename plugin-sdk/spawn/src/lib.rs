@@ -52,6 +52,13 @@ pub fn is_secret(name: &OsStr) -> bool {
     is_suspect && !name.starts_with("GIT_CONFIG_KEY_")
 }
 
+/// Stops ignoring SIGCHLD, which a process can inherit from its parent, and which makes every wait for a child fail.
+///
+/// This is for an application's `main`. A [`Process`] gets its program's status either way.
+pub fn keep_exit_statuses() {
+    keeper::keep_exit_statuses();
+}
+
 /// Reads `pipe` on a thread until it ends, and no faster than the receiver takes. It needs no runtime.
 pub fn chunks(mut pipe: impl io::Read + Send + 'static) -> io::Result<mpsc::Receiver<Vec<u8>>> {
     let (sender, receiver) = mpsc::channel(4);

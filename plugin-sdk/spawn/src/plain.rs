@@ -15,6 +15,8 @@ pub fn spawn(mut command: Command, _: &[File]) -> io::Result<(Child, Lifeline)> 
     Ok((child, lifeline))
 }
 
+pub fn keep_exit_statuses() {}
+
 impl Lifeline {
     pub fn cut(&self) {
         let mut running = self.0.lock().unwrap_or_else(PoisonError::into_inner);

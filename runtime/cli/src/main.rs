@@ -86,6 +86,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    tenon_spawn::keep_exit_statuses();
     child::serve_if_child();
     let cli = parse(std::env::args_os().collect());
     let is_host = matches!(cli.command, Some(Command::Run(_) | Command::Dev(_) | Command::Web(_)));
