@@ -1,5 +1,7 @@
 //! What commands and file tools may touch. This service decides, and the providers of `shell` and `fs` enforce.
 
+mod any_path;
+
 use crate::agent::Agent;
 use crate::record::Logged;
 use crate::tools::ToolCall;
@@ -110,6 +112,7 @@ pub struct Policy {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Rule {
     /// The path, [resolved](resolve). It need not exist.
+    #[serde(serialize_with = "any_path::serialize", deserialize_with = "any_path::deserialize")]
     pub path: PathBuf,
     /// What may be done.
     pub access: Access,
@@ -149,7 +152,7 @@ impl Policy {
         let named = if path.starts_with("~") { crate::paths::expand(path)? } else { self.cwd.join(path) };
         let place = resolve(&self.in_temp(&named).unwrap_or(named));
         let place = place.with_context(|| format!("cannot find {}", path.display()))?;
-        // Rules name only the repositories near the top of the workspace.
+        // Rules name only the repositories that exist.
         let is_in_git = wanted == Access::Write
             && self.mode != Mode::DangerFullAccess
             && place.iter().any(|name| name.eq_ignore_ascii_case(".git"));

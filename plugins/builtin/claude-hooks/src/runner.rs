@@ -45,7 +45,7 @@ impl Occasion {
 }
 
 pub fn cwd(agent: Option<&Agent>) -> PathBuf {
-    agent.map_or_else(|| std::env::current_dir().unwrap_or_default(), |agent| agent.cwd.clone())
+    agent.map_or_else(|| paths::working_folder().unwrap_or_default(), |agent| agent.cwd.clone())
 }
 
 #[derive(Serialize, Deserialize)]

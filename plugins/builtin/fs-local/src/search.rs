@@ -9,9 +9,11 @@ use ignore::overrides::{Override, OverrideBuilder};
 use ignore::{DirEntry, WalkBuilder, WalkState};
 use parking_lot::Mutex;
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
+use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use tenon_harness::fs::{FileSearch, MatchedLine, Matches};
 use tenon_harness::prelude::*;
@@ -78,7 +80,7 @@ struct Tree {
     root: PathBuf,
     /// The root as results name it.
     name: PathBuf,
-    hidden: Vec<PathBuf>,
+    hidden: HashSet<OsString>,
     wanted: Override,
     /// The folder that has all that is wanted.
     within: PathBuf,
@@ -102,7 +104,7 @@ impl Tree {
             within.extend(folders.take_while(|name| !name.contains(['*', '?', '[', '{', '\\', '!'])));
         }
         let hidden = policy.rules.iter().filter(|rule| rule.access == Access::None && rule.path.starts_with(&root));
-        let hidden = hidden.map(|rule| rule.path.clone()).collect();
+        let hidden = hidden.map(|rule| rule.path.clone().into()).collect();
         let name = root.strip_prefix(&policy.cwd).unwrap_or(named).into();
         Ok(Self { name, wanted: wanted.build()?, within, hidden, root })
     }
@@ -117,14 +119,23 @@ impl Tree {
     where
         V: FnMut(&DirEntry) -> io::Result<()> + Send,
     {
-        let (hidden, wanted, failures) = (self.hidden.clone(), self.wanted.clone(), &AtomicU64::new(0));
+        let (hidden, wanted, failures) = (self.hidden.clone(), self.wanted.clone(), &Arc::new(AtomicU64::new(0)));
+        let closed = failures.clone();
         let (mut walk, within) = (WalkBuilder::new(&self.root), self.within.clone());
         walk.standard_filters(heeds_ignore_files).hidden(false).filter_entry(move |entry| {
             let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
             let is_aside = || !(entry.path().starts_with(&within) || within.starts_with(entry.path()));
-            !(is_folder && (REPOSITORIES.iter().any(|name| entry.file_name() == *name) || is_aside())
-                || hidden.iter().any(|path| path.as_os_str() == entry.path().as_os_str())
-                || wanted.matched(entry.path(), is_folder).is_ignore())
+            let is_passed_over =
+                is_folder && (REPOSITORIES.iter().any(|name| entry.file_name() == *name) || is_aside());
+            if is_passed_over || wanted.matched(entry.path(), is_folder).is_ignore() {
+                return false;
+            }
+            let is_hidden = hidden.contains(entry.path().as_os_str());
+            // A folder that is hidden because it cannot be listed may have what was looked for.
+            if is_hidden && is_folder && entry.path().read_dir().is_err() {
+                closed.fetch_add(1, Ordering::Relaxed);
+            }
+            !is_hidden
         });
         walk.build_parallel().run(|| {
             let mut visit = visitor();

@@ -1,70 +1,79 @@
 //! The files from which a plain `git status` or `git commit`, outside the sandbox, would take a command to run.
 
-use crate::draft::{CLOSED, Draft};
+use crate::draft::Draft;
 use crate::git_config::{self, text};
-use crate::survey::{entries, is_denied, may_exist};
+use crate::survey::{entries, may_exist};
+use crate::tree::Finding;
+use std::env;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 use tenon_harness::paths;
 use tenon_harness::prelude::*;
 use tenon_harness::sandbox::Access;
 
 const REASON: &str = "git runs commands from there, outside the sandbox";
-/// Each costs every command two mounts.
-const MAX_REPOSITORIES: usize = 100;
+/// Each costs every command a mount.
+const MAX_REPOSITORIES: usize = 500;
 
-/// Protects the workspace's repository, those in its folders and, if it has none itself, those one level deeper.
-pub fn protect(draft: &mut Draft, workspace: &Path, is_writable: bool) -> Result<()> {
+/// Where a repository keeps its data. In a submodule or a linked worktree `.git` is a file that names a folder.
+pub struct GitFolders {
+    /// The one with the index.
+    pub own: PathBuf,
+    /// The one with the hooks and the configuration. Only a linked worktree's is another.
+    pub common: PathBuf,
+}
+
+impl GitFolders {
+    pub fn of(root: &Path) -> Self {
+        let git = root.join(".git");
+        let own = text(&git).strip_prefix("gitdir:").map_or_else(|| git.clone(), |folder| root.join(folder.trim()));
+        let common = text(&own.join("commondir")).lines().next().map_or_else(|| own.clone(), |folder| own.join(folder));
+        Self { own, common }
+    }
+}
+
+/// Protects the workspace's repository, and those that were found in it.
+pub fn protect(draft: &mut Draft, workspace: &Path, findings: &[Finding], is_writable: bool) -> Result<()> {
     let root = paths::project_root(workspace);
     if root != workspace {
         draft.limit(&workspace.join(".git"), Access::Read, REASON)?;
     }
     protect_repository(draft, root, is_writable)?;
-    if draft.policy.access(workspace) != Access::Write {
-        return Ok(());
-    }
-    let has_git = |folder: &Path| may_exist(&folder.join(".git"));
-    let (mut nested, others): (Vec<_>, Vec<_>) = folders_in(draft, workspace)?.partition(|folder| has_git(folder));
-    if !has_git(root) {
-        for folder in others {
-            nested.extend(folders_in(draft, &folder)?.filter(|folder| has_git(folder)));
-        }
-    }
+    let is_open = |folder: &Path| draft.policy.access(folder) == Access::Write;
+    let nested = Vec::from_iter(findings.iter().filter_map(|finding| match finding {
+        Finding::Repository(folder) if folder != root && is_open(folder) => Some((folder, false)),
+        Finding::BareRepository(folder) if is_open(folder) => Some((folder, true)),
+        _ => None,
+    }));
     if nested.len() > MAX_REPOSITORIES {
         draft.note_loophole(format!("the workspace has over {MAX_REPOSITORIES} repositories, whose hooks git runs"));
     }
-    nested.iter().take(MAX_REPOSITORIES).try_for_each(|folder| protect_repository(draft, folder, is_writable))
-}
-
-/// A folder that cannot be listed is protected whole.
-fn folders_in(draft: &mut Draft, folder: &Path) -> Result<impl Iterator<Item = PathBuf> + use<>> {
-    let listed = fs::read_dir(folder);
-    if is_denied(&listed) {
-        draft.limit(folder, Access::Read, CLOSED)?;
+    for (folder, is_bare) in nested.into_iter().take(MAX_REPOSITORIES) {
+        if is_bare {
+            protect_hooks(draft, folder, &GitFolders { own: folder.clone(), common: folder.clone() })?;
+        } else if may_exist(&folder.join(".git")) {
+            protect_repository(draft, folder, is_writable)?;
+        }
     }
-    let entries = listed.into_iter().flatten().flatten();
-    Ok(entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path()))
+    Ok(())
 }
 
 /// All of `.git` is protected unless `is_writable`, since a new `commondir` in it would lead git to other hooks.
 fn protect_repository(draft: &mut Draft, root: &Path, is_writable: bool) -> Result<()> {
-    let git = root.join(".git");
-    // In a submodule or a linked worktree `.git` is a file, and in the latter it leads on to the main repository.
-    let own = text(&git).strip_prefix("gitdir:").map_or_else(|| git.clone(), |folder| root.join(folder.trim()));
-    let common = text(&own.join("commondir")).lines().next().map_or_else(|| own.clone(), |folder| own.join(folder));
+    let (git, folders) = (root.join(".git"), GitFolders::of(root));
     let mut places = match is_writable && !git.is_file() {
         true => Vec::from(["hooks", "config", "config.worktree", "commondir", "modules"].map(|name| git.join(name))),
-        false => vec![git, own.clone()],
+        false => vec![git, folders.own.clone()],
     };
     let modules = root.join(".gitmodules");
     places
         .extend(git_config::paths(&text(&modules), "submodule", "path", root).iter().map(|module| module.join(".git")));
     places.extend(modules.exists().then_some(modules));
     places.iter().try_for_each(|place| draft.limit(place, Access::Read, REASON))?;
-    if !common.is_dir() {
-        return Ok(());
-    }
+    if folders.common.is_dir() { protect_hooks(draft, root, &folders) } else { Ok(()) }
+}
 
+/// The hooks, and the configuration that could name others.
+fn protect_hooks(draft: &mut Draft, root: &Path, GitFolders { own, common }: &GitFolders) -> Result<()> {
     let (mut hooks, configs) = (vec![common.join("hooks")], [common.join("config"), own.join("config.worktree")]);
     for (file, text) in
         git_config::with_included(shared_configs().chain(configs.into_iter().filter(|file| file.exists())))

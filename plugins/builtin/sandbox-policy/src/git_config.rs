@@ -1,4 +1,4 @@
-//! The paths that git's configuration names. Conditions are ignored, which errs towards protecting more.
+//! What git's configuration says. Conditions are ignored, which errs towards protecting more.
 
 use std::fs::File;
 use std::io::Read;
@@ -9,13 +9,16 @@ const MAX_BYTES: u64 = 1 << 20;
 /// Files may include each other.
 const MAX_FILES: usize = 64;
 
+/// The first mebibyte of a regular file.
+pub fn bytes(file: &Path) -> Option<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.is_file().then(|| File::open(file))?.ok()?.take(MAX_BYTES).read_to_end(&mut bytes).ok()?;
+    Some(bytes)
+}
+
 /// The text of a regular file, or none. Git takes any bytes, such as a name in Latin-1.
 pub fn text(file: &Path) -> String {
-    let mut bytes = Vec::new();
-    if file.is_file() {
-        let _ = File::open(file).and_then(|file| file.take(MAX_BYTES).read_to_end(&mut bytes));
-    }
-    String::from_utf8_lossy(&bytes).into()
+    String::from_utf8_lossy(&bytes(file).unwrap_or_default()).into()
 }
 
 /// These files and those that they include, each with its text.
@@ -30,20 +33,26 @@ pub fn with_included(files: impl Iterator<Item = PathBuf>) -> impl Iterator<Item
     std::iter::from_fn(next).take(MAX_FILES)
 }
 
-/// The values of `key` in the sections whose names start with `section`. Relative ones start from `base`.
+/// The [`values`] as paths. Relative ones start from `base`.
 pub fn paths(text: &str, section: &str, key: &str, base: &Path) -> Vec<PathBuf> {
-    let (mut paths, mut is_in_section) = (Vec::new(), false);
+    let place = |value: String| match value.starts_with("~/") {
+        true => paths::expand(value.as_ref()).ok(),
+        false => Some(base.join(value)),
+    };
+    values(text, section, key).into_iter().filter_map(place).collect()
+}
+
+/// The values of `key` in the sections whose names start with `section`.
+pub fn values(text: &str, section: &str, key: &str) -> Vec<String> {
+    let (mut values, mut is_in_section) = (Vec::new(), false);
     for mut line in text.trim_start_matches('\u{feff}').lines() {
         if let Some((header, rest)) = line.trim_start().strip_prefix('[').and_then(|line| line.split_once(']')) {
             (is_in_section, line) = (header.to_ascii_lowercase().starts_with(section), rest);
         }
         let setting = line.split_once('=').filter(|(name, _)| is_in_section && name.trim().eq_ignore_ascii_case(key));
-        match setting.map(|(_, value)| unquoted(value)).filter(|value| !value.is_empty()) {
-            Some(value) if value.starts_with("~/") => paths.extend(paths::expand(value.as_ref())),
-            value => paths.extend(value.map(|value| base.join(value))),
-        }
+        values.extend(setting.map(|(_, value)| unquoted(value)).filter(|value| !value.is_empty()));
     }
-    paths
+    values
 }
 
 fn unquoted(value: &str) -> String {

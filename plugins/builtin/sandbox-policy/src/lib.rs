@@ -1,16 +1,21 @@
 //! Provides `sandbox`: each conversation's mode, the policy of each call, and escalation by approval.
 
+mod dotenv;
 mod draft;
 mod git;
 mod git_config;
+mod git_index;
 mod known;
 mod links;
 mod places;
 mod sources;
 mod survey;
+mod tracked;
+mod tree;
 
 use places::{Folders, Planner};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use tenon_harness::approval::{Approval, ApprovalRequest, Verdict};
 use tenon_harness::command::{Command, Invocation};
 use tenon_harness::host::Host;
@@ -46,7 +51,7 @@ fn apply(
     Config(settings): Config<Settings>,
 ) -> Result<()> {
     let network = settings.network;
-    let planner = Planner::new(settings);
+    let planner = Arc::new(Planner::new(settings));
     Sandbox::provide(&ctx, Service { host, sessions, approval, protected: ctx.registry()?, planner })?;
 
     let sandbox = ctx.get::<Sandbox>()?;
@@ -106,12 +111,12 @@ struct Service {
     sessions: Sessions,
     approval: Optional<Approval>,
     protected: Registry<Protected>,
-    planner: Planner,
+    planner: Arc<Planner>,
 }
 
 impl Service {
     fn folders(&self, agent: Option<&Agent>) -> Result<Folders> {
-        let Some(agent) = agent else { return Folders::without_conversation() };
+        let Some(agent) = agent else { return Folders::without_conversation(self.planner.start()?) };
         let own = self.sessions.describe(&agent.session)?;
         let outermost = agent.ancestors.first().map_or_else(|| Ok(own.clone()), |id| self.sessions.describe(id))?;
         Ok(Folders {
@@ -150,7 +155,9 @@ impl SandboxService for Service {
         }
         let mut sources = self.host.protected_paths()?;
         sources.extend(self.protected.entries()?.into_iter().map(|entry| entry.value.path));
-        self.planner.policy(mode, folders, &sources)
+        let planner = self.planner.clone();
+        // The first search of a large workspace takes a while.
+        tenon_sdk::tokio::task::spawn_blocking(move || planner.policy(mode, folders, &sources)).await?
     }
 
     async fn approve(&self, call: ToolCall, reason: String) -> Result<()> {

@@ -1,15 +1,17 @@
 //! Which places a call may read and write.
 
+use crate::dotenv::Dotenvs;
 use crate::draft::{CLOSED, Draft};
 use crate::known::{USERS_STARTUP, dotenvs, keys};
 use crate::links::HardLinks;
-use crate::survey::{entries, is_denied, may_exist};
+use crate::survey::{entries, may_exist};
+use crate::tree::{Extent, Finding, Trees};
 use crate::{Settings, git, sources};
-use std::env;
 use std::fs::{self, DirEntry, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
+use std::{env, io};
 use tenon_harness::paths;
 use tenon_harness::prelude::*;
 use tenon_harness::sandbox::{Access, Mode, Policy, TEMP, resolve};
@@ -27,8 +29,8 @@ pub struct Folders {
 }
 
 impl Folders {
-    pub fn without_conversation() -> Result<Self> {
-        let (home, cwd, mut hasher) = (paths::home()?, env::current_dir()?, DefaultHasher::new());
+    pub fn without_conversation(cwd: PathBuf) -> Result<Self> {
+        let (home, mut hasher) = (paths::home()?, DefaultHasher::new());
         cwd.hash(&mut hasher);
         let temp = home.join(format!("tmp/{:016x}", hasher.finish()));
         let spill = home.join("spill");
@@ -58,21 +60,31 @@ fn older_than(limit: Duration, folder: &Path, is_ours: fn(&str) -> bool) -> impl
 
 pub struct Planner {
     pub settings: Settings,
+    /// Kept as a path, since the folder may be deleted or moved away, and made anew.
+    start: Option<PathBuf>,
     hard_links: HardLinks,
+    trees: Trees,
+    dotenvs: Dotenvs,
 }
 
 impl Planner {
     pub fn new(settings: Settings) -> Self {
-        Self { settings, hard_links: HardLinks::default() }
+        let (hard_links, trees, dotenvs) = Default::default();
+        Self { settings, start: paths::working_folder().ok(), hard_links, trees, dotenvs }
+    }
+
+    /// The folder in which the host was started.
+    pub fn start(&self) -> Result<PathBuf> {
+        self.start.clone().map_or_else(paths::working_folder, Ok)
     }
 
     /// `sources` are the paths from which the host takes code or configuration.
     pub fn policy(&self, mode: Mode, folders: Folders, sources: &[PathBuf]) -> Result<Policy> {
-        let (cwd, spill, network) = (resolve(&folders.cwd)?, resolve(&folders.spill)?, self.settings.network);
+        let (cwd, spill, network) = (find(&folders.cwd)?, find(&folders.spill)?, self.settings.network);
         let (rules, kept, loopholes) = Default::default();
         let mut draft = Draft::new(Policy { mode, cwd, rules, temp: None, kept, network, loopholes, spill });
         if mode != Mode::DangerFullAccess {
-            let workspace = resolve(&folders.workspace)?;
+            let workspace = find(&folders.workspace)?;
             self.open(&mut draft, &workspace)?;
             // Commands can run `tenon`, also one that was unpacked in the temporary folder.
             if let Some(program) = env::current_exe().ok().filter(|program| program.starts_with(TEMP)) {
@@ -80,6 +92,7 @@ impl Planner {
             }
             self.protect(&mut draft, &workspace, sources)?;
             self.hide(&mut draft, &workspace, folders.logs.as_deref())?;
+            self.limit_findings(&mut draft, &workspace)?;
             draft.close_links(&self.hard_links)?;
             self.make_exceptions(&mut draft, &workspace, &folders.temp)?;
         }
@@ -99,7 +112,6 @@ impl Planner {
 
     fn protect(&self, draft: &mut Draft, workspace: &Path, sources: &[PathBuf]) -> Result<()> {
         sources::protect(draft, sources)?;
-        git::protect(draft, workspace, self.settings.write_git)?;
         if let Some(user) = env::home_dir().and_then(|user| resolve(&user).ok()) {
             if draft.policy.access(&user) == Access::Write {
                 let loophole =
@@ -121,16 +133,8 @@ impl Planner {
         let home = paths::home()?;
         draft.limit(&home, Access::None, "it is Tenon's home, which holds credentials, plugins and configuration")?;
         logs.map(|logs| draft.limit(logs, Access::None, "it holds Tenon's conversations")).transpose()?;
-        if is_denied(&fs::read_dir(workspace)) {
-            draft.limit(workspace, Access::None, CLOSED)?;
-        }
-        let projects = env::current_dir().ok().filter(|start| start != workspace).into_iter().chain([workspace.into()]);
-        let projects = projects.flat_map(|folder| dotenvs(&folder));
-        for file in [home.join(".credentials.yaml"), home.join(".env")].into_iter().chain(projects) {
-            // A folder of that name is a Python environment.
-            if may_exist(&file) && !file.is_dir() {
-                draft.limit(&file, Access::None, "it holds credentials")?;
-            }
+        for file in [home.join(".credentials.yaml"), home.join(".env")].iter().filter(|file| may_exist(file)) {
+            draft.limit(file, Access::None, "it holds credentials")?;
         }
         for path in keys() {
             if may_exist(&path) || draft.policy.access(&path) == Access::Write {
@@ -142,6 +146,26 @@ impl Planner {
             .try_for_each(|path| draft.limit(&path?, Access::None, "the configuration hides it"))
     }
 
+    /// Limits what has to be searched for. It comes after [`Self::hide`], since hidden folders need no search.
+    fn limit_findings(&self, draft: &mut Draft, workspace: &Path) -> Result<()> {
+        let root = project(workspace);
+        let hidden = draft.policy.rules.iter().filter(|rule| rule.access == Access::None).map(|rule| rule.path.clone());
+        let skipped = hidden.chain(["/dev", "/sys"].map(PathBuf::from)).filter(|path| path.starts_with(root)).collect();
+        let findings = self.trees.findings(&Extent { root: root.into(), skipped })?;
+        git::protect(draft, workspace, &findings, self.settings.write_git)?;
+
+        let mut files =
+            Vec::from_iter(self.start.iter().filter(|start| !start.starts_with(root)).flat_map(|start| dotenvs(start)));
+        for finding in findings {
+            match finding {
+                Finding::Dotenv(file) => files.push(file),
+                Finding::Closed(folder) => draft.limit(&folder, Access::None, CLOSED)?,
+                Finding::Repository(_) | Finding::BareRepository(_) => {}
+            }
+        }
+        self.dotenvs.hide(draft, root, files)
+    }
+
     fn make_exceptions(&self, draft: &mut Draft, workspace: &Path, temp: &Path) -> Result<()> {
         let shown =
             [paths::home()?.join("skills"), draft.policy.spill.clone()].into_iter().filter(|path| path.exists());
@@ -149,11 +173,35 @@ impl Planner {
             draft.grant(&path?, Access::Read)?;
         }
         if cfg!(target_os = "linux") && !Path::new(TEMP).starts_with(workspace) {
-            paths::create_private_folder(temp).with_context(|| format!("cannot create {}", temp.display()))?;
-            draft.use_as_temp(resolve(temp)?);
+            prepare_temp(temp).with_context(|| format!("cannot use {} as the sandbox's {TEMP}", temp.display()))?;
+            draft.use_as_temp(find(temp)?);
         }
         Ok(())
     }
+}
+
+fn find(folder: &Path) -> Result<PathBuf> {
+    resolve(folder).with_context(|| format!("cannot find {}", folder.display()))
+}
+
+/// The work tree that the workspace is part of. A repository of the whole home folder is no project.
+fn project(workspace: &Path) -> &Path {
+    let root = paths::project_root(workspace);
+    let holds_home = env::home_dir().and_then(|user| resolve(&user).ok()).is_some_and(|user| user.starts_with(root));
+    if holds_home { workspace } else { root }
+}
+
+/// Creates it, or opens it again after a command has closed it with `chmod`.
+fn prepare_temp(folder: &Path) -> io::Result<()> {
+    paths::create_private_folder(folder)?;
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::PermissionsExt;
+        if folder.metadata()?.permissions().mode() & 0o700 != 0o700 {
+            fs::set_permissions(folder, fs::Permissions::from_mode(0o700))?;
+        }
+    }
+    Ok(())
 }
 
 fn configured(list: &[PathBuf], workspace: &Path) -> impl Iterator<Item = Result<PathBuf>> {

@@ -1,6 +1,6 @@
 //! A process as a series of events.
 
-use crate::bubblewrap::Guarded;
+use crate::system::Guarded;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read};

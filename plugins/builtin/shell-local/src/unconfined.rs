@@ -1,26 +1,37 @@
 //! Systems on which nothing confines a command.
 
 use crate::running::{Launch, Variable};
+use crate::{Plan, Settings};
 use std::path::{Path, PathBuf};
 use tenon_harness::prelude::*;
 use tenon_harness::sandbox::Policy;
 
-const REASON: &str = "Tenon can confine them only on Linux";
+pub struct Confiner;
 
-pub struct Bubblewrap;
-
-impl Bubblewrap {
-    pub fn new(_: PathBuf) -> Self {
+impl Confiner {
+    pub fn new(_: &Settings) -> Self {
         Self
     }
 
-    pub async fn find(&self, _: &Policy) -> Result<PathBuf> {
-        bail!(REASON)
+    pub async fn plan(&self, _: &Policy) -> Plan {
+        Plan::unconfined("Tenon can confine them only on Linux")
     }
 }
 
-pub fn confine(_: &Path, _: &Policy, _: &Path, _: &Path, _: Vec<Variable>) -> Result<Launch> {
-    bail!(REASON)
+pub enum Method {}
+
+impl Method {
+    pub fn confine(&self, _: &Policy, _: &Path, _: &Path, _: Vec<Variable>) -> Result<Launch> {
+        match *self {}
+    }
+
+    pub fn has_namespaces(&self) -> bool {
+        match *self {}
+    }
+
+    pub fn has_own_sockets(&self) -> bool {
+        match *self {}
+    }
 }
 
 pub struct Guarded {

@@ -3,17 +3,6 @@
 use tenon_harness::prelude::*;
 use tenon_harness::shell::Exit;
 
-/// What programs print when they meet one of the sandbox's limits.
-const DENIALS: [&str; 7] = [
-    "read-only file system",
-    "permission denied",
-    "operation not permitted",
-    "resource busy",
-    "network is unreachable",
-    "could not resolve",
-    "name resolution",
-];
-
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "kebab-case", rename_all_fields = "camelCase")]
 pub enum Outcome {
@@ -58,15 +47,10 @@ impl Finished {
 
     fn text(&self) -> String {
         let (output, failed) = (self.output(), self.exit.exit_code != Some(0));
-        let is_denied = self.confined && failed && {
-            let output = output.to_ascii_lowercase();
-            DENIALS.iter().any(|denial| output.contains(denial))
-        };
         let markers = [
             output.is_empty().then(|| "(no output)".into()),
             self.exit.timed_out.then(|| format!("[timed out after {} ms]", self.timeout_ms)),
             failed.then(|| format!("[{}]", ending(&self.exit))),
-            is_denied.then(|| "[the sandbox may have denied this; see `sandbox_permissions`]".into()),
         ];
         lines([output].into_iter().chain(markers.into_iter().flatten()))
     }

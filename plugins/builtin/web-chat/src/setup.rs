@@ -37,7 +37,7 @@ impl Chat {
             default_model: self.llm.resolve(ModelSettings::default())?,
             keys: self.key_names()?.into_iter().map(key).collect(),
             commands: command::list(&self.ctx, None)?,
-            cwd: std::env::current_dir().unwrap_or_default(),
+            cwd: tenon_harness::paths::working_folder().unwrap_or_default(),
         })
     }
 

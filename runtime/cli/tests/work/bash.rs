@@ -46,7 +46,7 @@ fn secrets_are_not_in_the_environment() {
     });
     assert_eq!(turn.bash("echo $DEEPSEEK_API_KEY$my_password$AWS_SECRET$COPY$DATABASE$WANTED_TOKEN$PLAIN"), "cd\n");
     assert_eq!(turn.bash("echo $DB_PASS$MYSQL_PWD$LD_COPY$LD_KEY$SSH_AUTH_SOCK"), "g\n");
-    assert_eq!(turn.bash("cat /proc/*/environ | grep -ac AWS_SECRET || :"), "0\n");
+    assert_eq!(turn.bash("cat /proc/*/environ 2> /dev/null | grep -ac AWS_SECRET || :"), "0\n");
     assert_contains(&turn.read("/proc/self/environ"), "denies reading");
     turn.end();
 }

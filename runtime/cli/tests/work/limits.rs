@@ -66,10 +66,19 @@ fn ended_jobs() {
 fn repositories() {
     needs_bubblewrap!();
     let rig = Rig::new();
-    rig.sh("seq -f %g/.git 100 | xargs mkdir -p");
-    assert_contains(&tool(&rig, "bash", json!({"command": "touch 100/.git/config"})).succeeds(), "Read-only");
-    rig.sh("mkdir -p 101/.git");
-    tool(&rig, "bash", json!({"command": "true"})).fails(1, "over 100 repositories");
+    rig.sh("seq -f %g/.git 500 | xargs mkdir -p");
+    assert_contains(&tool(&rig, "bash", json!({"command": "touch 500/.git/config"})).succeeds(), "Read-only");
+    rig.sh("mkdir -p 501/.git");
+    tool(&rig, "bash", json!({"command": "true"})).fails(1, "over 500 repositories");
+}
+
+#[test]
+fn hidden_files() {
+    needs_bubblewrap!();
+    let rig = Rig::new();
+    rig.sh("seq -f .env.%g 2501 | xargs touch");
+    tool(&rig, "bash", json!({"command": "true"})).fails(1, "over 2500 mounts");
+    tool(&rig, "read", json!({"file_path": ".env.999"})).fails(1, "denies reading");
 }
 
 #[test]

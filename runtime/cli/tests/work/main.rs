@@ -11,18 +11,33 @@ macro_rules! needs_bubblewrap {
     };
 }
 
+/// Returns from a test that needs this version of Landlock's ABI.
+macro_rules! needs_landlock {
+    ($version:literal) => {
+        if crate::kernel::landlock_version() < $version {
+            return tenon_tests::skip(concat!("the kernel has no Landlock of version ", $version));
+        }
+    };
+}
+
 mod bash;
+mod denials;
 mod docs;
 mod escalation;
+mod fallback;
 mod files;
 mod jobs;
+mod kernel;
 mod limits;
+mod recovery;
+mod repositories;
 mod rig;
 mod sandbox;
 mod search;
 #[allow(dead_code)]
 #[path = "../agent/server.rs"]
 mod server;
+mod sockets;
 #[allow(dead_code)]
 #[path = "../agent/support.rs"]
 mod support;

@@ -50,7 +50,9 @@ impl Rig {
 
     /// Lets [`Turn::question`] and [`Turn::decide`] play the user.
     pub fn with_user(self) -> Self {
-        self.add("approver", &Library::of("fixture-approver"));
+        // For a run as a user who cannot build it.
+        let built = std::env::var_os("TENON_APPROVER").map(|file| Library::from_bytes(fs::read(file).unwrap()));
+        self.add("approver", &built.unwrap_or_else(|| Library::of("fixture-approver")));
         self
     }
 
@@ -104,8 +106,19 @@ impl Rig {
         if self.sh("id -u") != "0\n" {
             return self.turn();
         }
-        let words = "--dev-bind / / --die-with-parent --unshare-user --uid 1000 --gid 1000".split(' ');
-        let run = Running::of(self.command("bwrap").args(words).args([TENON, "--profile", "headless", "go"]));
+        self.turn_through(self.in_user_namespace("--uid 1000 --gid 1000"))
+    }
+
+    /// A command that runs its arguments in a user namespace, which these options of bubblewrap describe.
+    pub fn in_user_namespace(&self, options: &str) -> Command {
+        let mut command = self.command("bwrap");
+        command.args("--dev-bind / / --die-with-parent --unshare-user".split(' ')).args(options.split(' '));
+        command
+    }
+
+    /// A turn of a host that `wrapper` starts.
+    pub fn turn_through(&self, mut wrapper: Command) -> Turn<'_> {
+        let run = Running::of(wrapper.args([TENON, "--profile", "headless", "go"]));
         Turn { rig: self, request: Some(self.model.next()), run }
     }
 

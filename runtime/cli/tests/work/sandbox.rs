@@ -1,17 +1,13 @@
 //! Each rule of the sandbox, for commands and for the file tools.
 
 use crate::rig::*;
-use std::io::ErrorKind;
-use std::net::{TcpListener, UdpSocket};
-use std::os::linux::net::SocketAddrExt;
 use std::os::unix::fs::PermissionsExt;
-use std::os::unix::net::{SocketAddr, UnixDatagram, UnixListener};
 use std::{env, fs};
 
-const SECRET: &str = "scratch-secret";
+pub const SECRET: &str = "scratch-secret";
 
 #[track_caller]
-fn cannot_write(turn: &mut Turn, rig: &Rig, file: &str) {
+pub fn cannot_write(turn: &mut Turn, rig: &Rig, file: &str) {
     let before = fs::read(rig.path(file)).ok();
     let script = format!("echo x > {file} || chmod 777 {file} || rm {file} || mv {file} moved || ln {file} linked");
     assert_contains(&turn.bash(&script), "[exit code: 1]");
@@ -258,53 +254,6 @@ fn a_link_cannot_redirect_what_the_configuration_opens() {
     assert_eq!(turn.bash("touch ../cache/new; ln -s ../outside out; ln -s ../.ssh shown"), "(no output)");
     cannot_write(&mut turn, &rig, "out/new");
     assert_contains(&turn.read("shown/id"), "denies reading");
-    turn.end();
-}
-
-/// Sends a byte to a Unix socket. `@` begins an abstract name, and a second argument asks for a datagram.
-const CLIENT: &str = r#"
-#include <string.h>
-#include <sys/socket.h>
-#include <sys/un.h>
-int main(int count, char **words) {
-    struct sockaddr_un to = {AF_UNIX};
-    int pair[2], size = sizeof to.sun_family + strlen(strcpy(to.sun_path, words[1]));
-    if (to.sun_path[0] == '@') to.sun_path[0] = 0;
-    if (count == 2) return connect(socket(AF_UNIX, SOCK_STREAM, 0), (void *)&to, size) != 0;
-    return socketpair(AF_UNIX, SOCK_DGRAM, 0, pair) || sendto(pair[0], "x", 1, 0, (void *)&to, size) != 1;
-}"#;
-
-#[test]
-fn no_socket_of_the_host_is_reached() {
-    needs_bubblewrap!();
-    let rig = Rig::new();
-    rig.write("client.c", CLIENT);
-    rig.sh("cc -o client client.c");
-    let name = rig.root.display().to_string();
-    let (tcp, udp) = (TcpListener::bind("127.0.0.1:0").unwrap(), UdpSocket::bind("127.0.0.1:0").unwrap());
-    let _named = ["../outside.sock", "inside.sock"].map(|file| UnixListener::bind(rig.path(file)).unwrap());
-    let _datagrams = UnixDatagram::bind(rig.path("../datagram.sock")).unwrap();
-    let _unnamed = UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name).unwrap()).unwrap();
-    let to_port = format!("echo > /dev/tcp/127.0.0.1/{}", tcp.local_addr().unwrap().port());
-    let to_udp = format!("echo > /dev/udp/127.0.0.1/{}", udp.local_addr().unwrap().port());
-    let to_sockets = ["../outside.sock", "inside.sock", "../datagram.sock datagram", &format!("@{name}")];
-    let to_sockets = to_sockets.map(|target| format!("./client {target}"));
-
-    let mut turn = rig.turn();
-    let to_host = [format!("kill -0 {}", turn.run.child.id()), "tenon status > /dev/null".to_owned()];
-    let attempts = || to_sockets.iter().chain(&to_host);
-    attempts().chain([&to_port]).for_each(|attempt| assert_contains(&turn.bash(attempt), "[exit code: 1]"));
-    turn.bash(&to_udp);
-    udp.set_nonblocking(true).unwrap();
-    assert_eq!(udp.recv(&mut [0]).unwrap_err().kind(), ErrorKind::WouldBlock);
-
-    turn.swap("sandbox-policy", || rig.patch("- { id: sandbox-policy, config: { network: true } }"));
-    assert_eq!(turn.bash(&format!("{to_port} && {to_udp}")), "(no output)");
-    tenon_tests::wait_until("the datagram", || udp.recv(&mut [0]).is_ok());
-    attempts().for_each(|attempt| assert_contains(&turn.bash(attempt), "[exit code: 1]"));
-
-    turn.swap("sandbox-policy", || rig.patch(FULL_ACCESS));
-    attempts().for_each(|attempt| assert_eq!(turn.bash(attempt), "(no output)", "{attempt}"));
     turn.end();
 }
 
