@@ -29,10 +29,26 @@ impl Skills {
     }
 }
 
-/// Whether `name` is lower-case words and digits joined by `-`.
+/// Whether `name` is lower-case words, in any script, joined by `-`.
 pub fn is_skill_name(name: &str) -> bool {
-    let is_word = |word: &str| !word.is_empty() && word.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9'));
-    name.split('-').all(is_word)
+    !name.is_empty() && skill_name(name) == name
+}
+
+/// The name that `written` stands for. It is empty if there is no word in it.
+///
+/// ```
+/// # use tenon_harness::skill::skill_name;
+/// assert_eq!(skill_name("Hook Development"), "hook-development");
+/// assert_eq!(skill_name("C++ 代码_审查"), "c++-代码-审查");
+/// ```
+pub fn skill_name(written: &str) -> String {
+    // Many scripts write words with marks that are no letters.
+    let is_gap = |it: char| {
+        let is_sign = it.is_ascii_punctuation() && !matches!(it, '+' | '#');
+        is_sign || it.is_whitespace() || it.is_control()
+    };
+    let words = written.split(is_gap).filter(|word| !word.is_empty());
+    Vec::from_iter(words).join("-").to_lowercase()
 }
 
 /// A source of skills.

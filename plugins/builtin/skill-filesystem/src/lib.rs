@@ -1,12 +1,13 @@
 //! Finds skills in folders, as `NAME/SKILL.md` or `NAME.md`. They are looked for before each step.
 
 mod file;
+mod front;
 
 use file::read;
 use parking_lot::Mutex;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use tenon_harness::paths;
 use tenon_harness::prelude::*;
@@ -26,7 +27,7 @@ fn apply(skills: Skills, Config(settings): Config<Settings>) -> Result<()> {
     let mut folders = custom.collect::<Result<Vec<_>>>()?;
     folders.push((400, paths::home()?.join("skills")));
     folders.extend(paths::expand("~/.agents/skills".as_ref()).map(|folder| (500, folder)));
-    let finder = Finder { folders, projects: Recent::default(), seen: Mutex::default() };
+    let finder = Finder { folders, projects: Recent::default(), seen: Mutex::default(), hidden: Mutex::default() };
     let list = Callback::new(move |agent: Option<Agent>| finder.list(agent));
     let get = Callback::new(|info: SkillInfo| read(info.locator.as_ref()));
     skills.register_provider("filesystem", SkillProvider { list, get })
@@ -40,33 +41,42 @@ struct Finder {
     projects: Recent<[(i32, PathBuf); 2]>,
     /// So that a file is parsed, and warned of, once for each change.
     seen: Mutex<HashMap<PathBuf, (Stamp, Option<SkillInfo>)>>,
+    /// The files that were named in a warning because a namesake in their folder hides them.
+    hidden: Mutex<HashSet<String>>,
 }
 
 impl Finder {
     fn list(&self, agent: Option<Agent>) -> Result<Vec<SkillInfo>> {
-        let project = |agent: Agent| {
-            self.projects.get(&agent.session, || {
-                let root = paths::project_root(&agent.cwd);
-                Ok([(100, root.join(".tenon/skills")), (200, root.join(".agents/skills"))])
-            })
+        let project = match agent {
+            Some(agent) => Some(self.projects.get(&agent.session, || Ok(project_folders(&agent.cwd)))?),
+            // A call that belongs to no conversation works in the host's folder.
+            None => std::env::current_dir().ok().map(|cwd| project_folders(&cwd).into()),
         };
-        let (project, mut skills) = (agent.map(project).transpose()?, Vec::new());
+        let mut skills = Vec::new();
         for (rank, folder) in project.as_deref().into_iter().flatten().chain(&self.folders) {
             let mut names =
                 Vec::from_iter(fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.file_name()));
+            names.retain(|name| !name.eq_ignore_ascii_case("README.md"));
             names.sort();
-            let paths =
-                names.into_iter().filter(|name| !name.eq_ignore_ascii_case("README.md")).map(|name| folder.join(name));
-            let file_of =
-                |path: PathBuf| if path.extension() == Some("md".as_ref()) { path } else { path.join("SKILL.md") };
-            let found = paths.filter_map(|path| self.describe(file_of(path)));
-            skills.extend(found.map(|skill| SkillInfo { rank: *rank, ..skill }));
+            let found = Vec::from_iter(names.into_iter().filter_map(|name| self.describe(folder.join(name))));
+            self.warn_of_namesakes(&found);
+            skills.extend(found.into_iter().map(|skill| SkillInfo { rank: *rank, ..skill }));
         }
         Ok(skills)
     }
 
-    fn describe(&self, file: PathBuf) -> Option<SkillInfo> {
-        let found = fs::metadata(&file).ok().filter(fs::Metadata::is_file)?;
+    fn warn_of_namesakes(&self, skills: &[SkillInfo]) {
+        let mut winners = HashMap::with_capacity(skills.len());
+        for SkillInfo { name, locator, .. } in skills {
+            let winner = *winners.entry(name).or_insert(locator);
+            if winner != locator && self.hidden.lock().insert(locator.clone()) {
+                warn!("{locator} is not used, since {winner} is named `{name}` too");
+            }
+        }
+    }
+
+    fn describe(&self, entry: PathBuf) -> Option<SkillInfo> {
+        let (file, found) = file_of(entry)?;
         let (stamp, mut seen) = ((found.modified().ok(), found.len()), self.seen.lock());
         if let Some((_, info)) = seen.get(&file).filter(|(known, _)| *known == stamp) {
             return info.clone();
@@ -75,4 +85,17 @@ impl Finder {
         seen.insert(file, (stamp, info.clone()));
         info
     }
+}
+
+fn project_folders(cwd: &Path) -> [(i32, PathBuf); 2] {
+    let root = paths::project_root(cwd);
+    [(100, root.join(".tenon/skills")), (200, root.join(".agents/skills"))]
+}
+
+/// The skill's file that an entry of a folder is or holds.
+fn file_of(entry: PathBuf) -> Option<(PathBuf, fs::Metadata)> {
+    let existing = |file: PathBuf| fs::metadata(&file).ok().filter(fs::Metadata::is_file).map(|found| (file, found));
+    let is_markdown = entry.extension().is_some_and(|end| end.eq_ignore_ascii_case("md"));
+    let itself = if is_markdown { existing(entry.clone()) } else { None };
+    itself.or_else(|| file::NAMES.iter().find_map(|name| existing(entry.join(name))))
 }

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use tenon_harness::prelude::*;
 use tenon_harness::recent::Recent;
-use tenon_harness::skill::{SkillInfo, SkillProvider, SkillsService, is_skill_name};
+use tenon_harness::skill::{SkillInfo, SkillProvider, SkillsService, is_skill_name, skill_name};
 use tenon_sdk::{Entries, Found};
 
 #[tenon_sdk::plugin(name = "skill", provides(Skills))]
@@ -53,6 +53,7 @@ impl SkillsService for Service {
 
     async fn get(&self, agent: Option<Agent>, name: String) -> Result<Option<Skill>> {
         let providers = self.providers(&agent)?;
+        let name = skill_name(&name);
         let found = winners(&providers, &agent, true).await?.into_iter().find(|(skill, _)| skill.name == name);
         let Some((skill, provider)) = found else { return Ok(None) };
         provider.get.call_async(skill).await.map(Some)

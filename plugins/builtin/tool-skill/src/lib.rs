@@ -7,7 +7,7 @@ use tenon_harness::agent::{Admission, PreStep};
 use tenon_harness::prelude::*;
 use tenon_harness::prompt::{Fact, Situation};
 use tenon_harness::recent::Recent;
-use tenon_harness::skill::{SkillInfo, is_skill_name};
+use tenon_harness::skill::{SkillInfo, skill_name};
 
 const TOOL: &str = "skill";
 /// As in the Agent Skills specification.
@@ -28,7 +28,7 @@ fn apply(ctx: Context, tools: Tools, skills: Skills, facts: Registry<Fact>) -> R
     let (for_tool, for_catalogue) =
         (skills.clone(), Arc::new(Catalogues { skills: skills.clone(), large: Recent::default() }));
     let tool = Tool::with_call(TOOL, async move |Load { name }, call: Call| {
-        ensure!(is_skill_name(&name), "{name:?} is no skill name; names are lower-case words joined by `-`");
+        ensure!(!skill_name(&name).is_empty(), "{name:?} is no skill name; take one from the catalogue");
         let skill = for_tool.get(call.agent.clone(), name.clone()).await?;
         let skill = skill.with_context(|| format!("there is no skill `{name}`"))?;
         ensure!(skill.info.model_invocable, "only the user can load the skill `{name}`");
@@ -81,9 +81,12 @@ impl Catalogues {
 /// Each `/name` that the user typed as a word of its own, once.
 fn mentions(input: &[Message]) -> Vec<String> {
     let texts = Vec::from_iter(input.iter().filter(|message| message.is_from_user()).map(Message::text));
-    let words = texts.iter().flat_map(|text| text.split_whitespace()).filter_map(|word| word.strip_prefix('/'));
+    // Chinese and Japanese put no space after their punctuation.
+    let ends_word = |it: char| it.is_whitespace() || "，。、：；！？".contains(it);
+    let words = texts.iter().flat_map(|text| text.split(ends_word)).filter_map(|word| word.strip_prefix('/'));
+    let names = words.filter(|word| word.starts_with(char::is_alphanumeric) && !word.contains('/')).map(skill_name);
     let mut seen = HashSet::new();
-    words.filter(|name| is_skill_name(name) && seen.insert(*name)).map(String::from).collect()
+    names.filter(|name| seen.insert(name.clone())).collect()
 }
 
 /// Loading a skill looks through all, and a pasted text may have thousands of paths that look like names.

@@ -102,7 +102,8 @@ fn has_sdk(folder: &Path) -> bool {
 fn choose_name(given: Option<String>, folder: &Path) -> Result<String> {
     let written = given.unwrap_or_else(|| folder.file_name().unwrap_or_default().to_string_lossy().into());
     let name = written.to_ascii_lowercase().replace(['_', ' ', '.'], "-");
-    let is_valid = tenon_harness::skill::is_skill_name(&name) && name.starts_with(char::is_alphabetic);
+    let is_word = |word: &str| !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    let is_valid = name.split('-').all(is_word) && name.starts_with(char::is_alphabetic);
     let problem = if !is_valid || name.len() > MAX_NAME {
         format!("a name is up to {MAX_NAME} ASCII letters and digits, a letter first, with `-` between words")
     } else if agent::linked_plugins().iter().any(|plugin| plugin.name() == name) {

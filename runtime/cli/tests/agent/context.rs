@@ -13,7 +13,7 @@ fn skills_are_listed_loaded_and_followed() {
     let mut run = sandbox.start(&["/deploy to /tmp/x"]);
 
     let load = |name| format!(r#"{{"name":"{name}"}}"#);
-    let [tea, deploy, coffee, bad] = ["tea", "deploy", "coffee", "A b"].map(load);
+    let [tea, deploy, coffee, bad] = ["tea", "deploy", "coffee", "?"].map(load);
     let first = sandbox.model.next();
     assert_contains(&first.texts()[1], "<available_skills>\n- tea: About tea\n</available_skills>");
     assert_contains(&first.last_text(), "<skill_instructions>\nDo a deploy.\n");
