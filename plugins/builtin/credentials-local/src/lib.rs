@@ -6,6 +6,7 @@
 mod dotenv;
 mod file;
 
+use dotenv::{Dotenv, Lookup};
 use file::CredentialsFile;
 use parking_lot::RwLock;
 use std::collections::BTreeSet;
@@ -23,13 +24,18 @@ const MIN_SECRET: usize = 8;
 fn apply(ctx: Context) -> Result<()> {
     let home = paths::home()?;
     // The user's own comes first, or a cloned repository could choose the account.
-    let dotenvs = [home.clone()].into_iter().chain(env::current_dir()).map(|folder| folder.join(".env")).collect();
+    let mut dotenvs = Vec::from_iter([home.clone()].into_iter().chain(env::current_dir()).map(|it| it.join(".env")));
+    dotenvs.dedup();
     let store = Store { file: CredentialsFile(home.join(".credentials.yaml")), dotenvs, known: RwLock::default() };
+    let mut files = Vec::new();
+    for path in &store.dotenvs {
+        files.extend(Dotenv::read(path).inspect(Dotenv::warn_of_flaws).inspect_err(|error| warn!("{error:#}")));
+    }
     // Keys that no request has needed yet are hidden from tools' results too.
+    files.extend(paths::dotenv_variants(".".as_ref()).filter_map(|path| Dotenv::read(&path).ok()));
     let variables = env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-    let files = store.dotenvs.iter().cloned().chain(paths::dotenv_variants(".".as_ref()));
-    let variables = variables.chain(files.flat_map(|path| dotenv::read(&path).unwrap_or_default()));
-    let keys = variables.filter(|(name, _)| name.ends_with("_API_KEY"));
+    let variables = variables.chain(files.into_iter().flat_map(Dotenv::into_variables));
+    let keys = variables.filter(|(name, _)| name.to_ascii_uppercase().ends_with("_API_KEY"));
     keys.chain(store.file.read().unwrap_or_default()).for_each(|(_, value)| store.remember(value.trim()));
     Credentials::provide(&ctx, store).map(drop)
 }
@@ -47,24 +53,34 @@ impl Store {
         }
     }
 
-    /// The secret and its source.
-    fn find(&self, name: &str) -> Result<Option<(String, String)>> {
+    /// The search ends at a line that cannot be read, since the next place may have the key of another account.
+    fn find(&self, name: &str) -> Result<Search> {
         expect_name(name)?;
         let filled =
             |value: Option<String>| value.map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
         if let Some(value) = filled(env::var(name).ok()) {
-            return Ok(Some((value, ENVIRONMENT.into())));
+            return Ok(Search::Found { value, source: ENVIRONMENT.into() });
         }
         if let Some(value) = filled(self.file.read()?.remove(name)) {
-            return Ok(Some((value, self.file.0.display().to_string())));
+            return Ok(Search::Found { value, source: self.file.0.display().to_string() });
         }
         for path in &self.dotenvs {
-            if let Some(value) = filled(dotenv::read(path)?.remove(name)) {
-                return Ok(Some((value, path.display().to_string())));
+            match Dotenv::read(path)?.get(name) {
+                Lookup::Value(value) if !value.is_empty() => {
+                    return Ok(Search::Found { value, source: path.display().to_string() });
+                }
+                Lookup::Unreadable(problem) => return Ok(Search::Unreadable(problem)),
+                _ => {}
             }
         }
-        Ok(None)
+        Ok(Search::Absent)
     }
+}
+
+enum Search {
+    Found { value: String, source: String },
+    Unreadable(String),
+    Absent,
 }
 
 /// The error does not repeat the name, which may be a key that was put in its place.
@@ -76,14 +92,25 @@ fn expect_name(name: &str) -> Result<()> {
 
 impl CredentialsService for Store {
     fn resolve(&self, name: &str) -> Result<Option<Secret>> {
-        Ok(self.find(name)?.inspect(|(value, _)| self.remember(value)).map(|(value, _)| Secret::new(value)))
+        match self.find(name)? {
+            Search::Found { value, .. } => {
+                self.remember(&value);
+                Ok(Some(Secret::new(value)))
+            }
+            Search::Unreadable(problem) => bail!(problem),
+            Search::Absent => Ok(None),
+        }
     }
 
     fn describe(&self, name: &str) -> Result<Origin> {
-        let source = self.find(name)?.map(|(_, source)| source);
         let home_dotenv = self.file.0.with_file_name(".env");
         let advice =
             format!("Run `export {name}=…`, or put the line `{name}=…` in ./.env or {}.", home_dotenv.display());
+        let (source, advice) = match self.find(name)? {
+            Search::Found { source, .. } => (Some(source), advice),
+            Search::Unreadable(problem) => (None, format!("{problem}.")),
+            Search::Absent => (None, advice),
+        };
         Ok(Origin { writable: source.as_deref() != Some(ENVIRONMENT), source, advice })
     }
 
