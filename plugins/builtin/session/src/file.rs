@@ -58,6 +58,10 @@ impl Folder {
         self.path.join("log.jsonl")
     }
 
+    pub fn file(&self, name: &str) -> PathBuf {
+        self.path.join(name)
+    }
+
     pub fn stamp(&self) -> Result<Stamp> {
         let found = fs::metadata(self.log()).and_then(|found| Ok((found.len(), found.modified()?)));
         found.with_context(|| format!("cannot read {}", self.log().display()))

@@ -1,5 +1,6 @@
 //! Provides `sessions`: each conversation is a folder with an append-only log.
 
+mod delegated;
 mod file;
 mod index;
 mod log;
@@ -58,7 +59,9 @@ impl Service {
 
     fn start(&self, header: Header, seed: impl Read, noted: &[Record], index: Option<Index>) -> Result<Header> {
         let folder = Folder::new(&self.0.root, &header.id)?;
+        delegated::register(&self.0.root, &header)?;
         folder.create(&header, seed).with_context(|| format!("cannot write a session in {}", self.0.root.display()))?;
+        delegated::begin(&folder);
         index.map(|index| self.0.adopt(&header.id, index)).transpose()?;
         noted.iter().for_each(|record| folder.note(record));
         self.0.announce(&Created(header.clone()));
@@ -201,10 +204,12 @@ impl SessionsService for Service {
     }
 
     fn delete(&self, session: &str) -> Result<()> {
+        let all = || Ok(self.list()?.into_iter().map(|summary| summary.header).collect());
+        let delegated = delegated::of(&self.0.root, &self.0.folder(session)?, all)?;
         self.0.delete(session, false)?;
-        let headers = self.list()?.into_iter().map(|summary| summary.header);
-        let delegated = headers.filter(|header| header.ancestors.iter().any(|ancestor| ancestor == session));
-        delegated.filter_map(|header| self.0.delete(&header.id, true).err()).for_each(|error| warn!("{error:#}"));
+        for id in delegated {
+            self.0.delete(&id, true).unwrap_or_else(|error| warn!("{error:#}"));
+        }
         Ok(())
     }
 }
