@@ -1,5 +1,6 @@
 //! A row's servers: its own, or those of an `mcpServers` file.
 
+use crate::file;
 use std::collections::BTreeMap;
 use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
@@ -10,13 +11,14 @@ use tenon_harness::tool::is_tool_name;
 use tenon_harness::{foreign, paths};
 
 const MAX_NAME: usize = 32;
+const TRANSPORTS: [&str; 3] = ["stdio", "http", "streamablehttp"];
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Settings {
     /// The server's name in those of its tools; by default the row's id. With `file`, the only server to take from it.
     server_name: Option<String>,
-    /// A JSON file with `mcpServers`, in place of `command` or `url`.
+    /// A JSON file of servers, such as `.mcp.json`, in place of `command` or `url`.
     file: Option<PathBuf>,
     /// A program that serves over stdio.
     command: Option<String>,
@@ -83,12 +85,6 @@ pub struct Address {
     pub headers: BTreeMap<String, String>,
 }
 
-#[derive(Deserialize)]
-struct File {
-    #[serde(rename = "mcpServers")]
-    servers: BTreeMap<String, Address>,
-}
-
 impl Address {
     /// The folder that was named for it, if one was. The host's own is not the default, since `npx`, `uvx` and
     /// `python -m` take code from there, which the agent or a stranger's repository may have put in it.
@@ -103,7 +99,11 @@ impl Address {
         foreign::protect_scripts(ctx, &self.folder().ok().flatten().map_or_else(own_folder, Ok)?, words)
     }
 
-    fn check(&self) -> Result<()> {
+    pub fn check(&self) -> Result<()> {
+        if let Some(kind) = self.kind.as_deref().map(str::trim).filter(|kind| !kind.is_empty()) {
+            let is_known = TRANSPORTS.contains(&kind.to_lowercase().replace(['-', '_'], "").as_str());
+            ensure!(is_known, "`{kind}` is not supported");
+        }
         match (&self.command, &self.url) {
             (Some(_), None) => ensure!(self.headers.is_empty(), "`headers` go with `url`, not with `command`"),
             (None, Some(url)) if !url.contains("${") => drop(tenon_http::parse_url(url).context("`url`")?),
@@ -165,27 +165,32 @@ impl Settings {
             command.is_none() && url.is_none() && headers.is_empty() && !has_process_keys,
             "`file` describes the servers, so the row cannot too"
         );
-        let File { mut servers } = foreign::read_settings(ctx, host, file)?;
-        if let Some(only) = server_name {
-            let known = Vec::from_iter(servers.keys().cloned()).join(", ");
-            servers.retain(|name, _| name == only);
-            ensure!(!servers.is_empty(), "{} has no server `{only}`; it has: {known}", file.display());
+        self.servers_in(file, foreign::read_settings(ctx, host, file)?)
+    }
+
+    /// An entry that cannot be used is left out, unless it is the one that the row asks for.
+    fn servers_in(&self, path: &Path, contents: file::Object) -> Result<Vec<(String, Address)>> {
+        let path = paths::expand(path)?;
+        let mut entries = file::entries(contents).with_context(|| format!("cannot use {}", path.display()))?;
+        if let Some(only) = &self.server_name {
+            let known = Vec::from_iter(entries.keys().cloned()).join(", ");
+            entries.retain(|name, _| name == only);
+            ensure!(!entries.is_empty(), "{} has no server `{only}`; it has: {known}", path.display());
         }
-        let base = match cwd {
+        let parent = path.parent().unwrap_or(&path);
+        let base = match &self.cwd {
             Some(cwd) => Some(folder(cwd, None)?),
             // That is the name of a project's own file.
-            None => paths::expand(file)?.parent().filter(|_| file.ends_with(".mcp.json")).map(Into::into),
+            None => path.ends_with(".mcp.json").then(|| parent.to_owned()),
         };
         let mut usable = Vec::new();
-        for (name, address) in servers.into_iter().filter(|(_, address)| !address.disabled) {
-            match address.kind.as_deref() {
-                None | Some("stdio" | "http" | "streamable-http" | "streamableHttp") => {
-                    address.check().with_context(|| format!("the server `{name}` in {}", file.display()))?;
-                    usable.push((name, Address { base: base.clone(), ..address }));
-                }
-                Some(other) => {
-                    warn!("the server `{name}` in {} is left out: `{other}` is not supported", file.display())
-                }
+        for (name, entry) in entries {
+            let which = format!("the server `{name}` in {}", path.display());
+            match file::address(entry, parent) {
+                Ok(Some(address)) => usable.push((name, Address { base: base.clone(), ..address })),
+                Ok(None) => {}
+                Err(error) if self.server_name.is_some() => return Err(error.context(which)),
+                Err(error) => warn!("{which} is left out: {error:#}"),
             }
         }
         Ok(usable)

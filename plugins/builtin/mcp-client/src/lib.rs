@@ -5,7 +5,9 @@ mod child;
 mod config;
 mod connection;
 mod content;
+mod file;
 mod http;
+mod listing;
 mod server;
 
 use config::Settings;

@@ -1,9 +1,9 @@
 //! One server over time: connecting, connecting again, and the calls that meanwhile come.
 
 use crate::catalogue::Catalogue;
-use crate::child;
 use crate::config::{Address, Timing};
 use crate::connection::Connection;
+use crate::{child, listing};
 use rmcp::model::{CallToolRequestParams, CallToolResponse, CallToolResult, JsonObject};
 use rmcp::{Peer, RoleClient, ServiceError};
 use std::convert::Infallible;
@@ -154,8 +154,8 @@ impl Server {
             // What was announced so far is in the first listing.
             future::poll_once(signals.stale.notified()).await;
             loop {
-                peer.clear_response_cache().await;
-                let tools = if has_tools { timeout(limit, peer.list_all_tools()).await } else { Ok(Ok(Vec::new())) };
+                let listed = listing::all_tools(&self.name, &peer);
+                let tools = if has_tools { timeout(limit, listed).await } else { Ok(Ok(Vec::new())) };
                 let tools = tools.map_err(late)?.context("it did not list its tools")?;
                 self.state.send_replace(Link::Listing);
                 catalogue.replace(self, tools);

@@ -289,3 +289,56 @@ fn a_bad_row_or_file_stops_the_boot_and_says_why() {
         sandbox.tool(&[]).fails(1, cause);
     }
 }
+
+#[test]
+fn a_list_that_repeats_never_ends_or_has_a_bad_tool_gives_the_others() {
+    if lacks_peers() {
+        return;
+    }
+    let sandbox = Sandbox::with(&[]);
+    let manners = ["stuck", "circling", "endless", "malformed"];
+    sandbox.patch(&manners.map(|manner| awkward(&sandbox, manner, manner, json!({}))).concat());
+    let host = Host::start(&sandbox, &[]);
+    for manner in manners {
+        assert_eq!(host.text(&format!("mcp__{manner}__fail"), json!({})), "Error: it went wrong");
+        assert_eq!(host.tools().iter().filter(|tool| tool.starts_with(manner)).count(), 8);
+    }
+    assert_contains(&host.1.stderr(), "the tool \"bad\" of `malformed` is left out");
+    assert_contains(&host.1.stderr(), "only the first 64 pages of the tools of `endless`");
+}
+
+#[test]
+fn a_file_needs_no_wrapper_and_a_bad_entry_costs_only_itself() {
+    if lacks_peers() {
+        return;
+    }
+    let sandbox = Sandbox::with(&[]);
+    let servers = json!({
+        "good": {
+            "type": "STDIO",
+            "command": "node",
+            "args": [peer("awkward.js"), "${CLAUDE_PLUGIN_ROOT}/good.notes"],
+            "env": {"PORT": 8080},
+            "headers": null,
+        },
+        "empty": {},
+        "text": "a comment",
+        "wrong": {"command": "true", "args": "-v"},
+        "nowhere": {"url": "localhost"},
+    });
+    sandbox.patch(&example("mcp-client.md", 2));
+    for file in [json!({"mcpServers": servers}), json!({"servers": servers, "inputs": []}), servers] {
+        sandbox.write("work/.mcp.json", file.to_string());
+        let mut run = sandbox.tool(&["mcp__good__variable", r#"{"name":"PORT"}"#]);
+        run.exits(0);
+        assert_eq!(run.stdout(), "8080\n");
+        assert_eq!(run.stderr().matches("is left out").count(), 4);
+        assert_contains(&run.stderr(), "is left out: `args`: invalid type");
+    }
+    assert_eq!(notes(&sandbox, "work/good").lines().count(), 3);
+
+    sandbox.patch(&example("mcp-client.md", 2).replace(" }", ", serverName: wrong }"));
+    sandbox.tool(&[]).fails(1, "the server `wrong`");
+    sandbox.write("work/.mcp.json", r#"{"mcpServer": {"a": {"command": "true"}}}"#);
+    sandbox.tool(&[]).fails(1, "neither `mcpServers` nor");
+}

@@ -1,5 +1,5 @@
 // A server that does what the official ones do not. It notes its starts and cancellations in the file NOTES.
-// Usage: node awkward.js NOTES [mute | chatty | modern]
+// Usage: node awkward.js NOTES [mute | chatty | modern | stuck | circling | endless | malformed]
 
 import { appendFileSync } from "node:fs";
 import { createInterface } from "node:readline";
@@ -37,6 +37,10 @@ const methods = {
   "tools/list"(params) {
     const [names, from] = [Object.keys(tools), Number(params?.cursor ?? 0)];
     const describe = (/** @type {string} */ name) => ({ name, inputSchema: { type: "object" }, ...(name === "tree" && { outputSchema }) });
+    if (manner === "stuck") return { tools: names.map(describe), nextCursor: "again" };
+    if (manner === "circling") return { tools: names.slice(from, from + 4).map(describe), nextCursor: String(4 - from) };
+    if (manner === "endless") return { tools: names.slice(from, from + 1).map(describe), nextCursor: String(from + 1) };
+    if (manner === "malformed") return { tools: [{ name: "bad", inputSchema: "none" }, ...names.map(describe)] };
     return { tools: names.slice(from, from + 3).map(describe), ...(from + 3 < names.length && { nextCursor: String(from + 3) }) };
   },
   "tools/call": (params) => tools[params.name](params.arguments),
