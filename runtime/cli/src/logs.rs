@@ -16,12 +16,17 @@ pub fn install(default: Level) -> anyhow::Result<()> {
     let directives = Vec::from_iter(written.split(',').map(str::trim).filter(|directive| !directive.is_empty()));
     let filter = if directives.is_empty() { Ok(Targets::new()) } else { directives.join(",").parse() };
     let filter = filter.map_err(|error| Usage(format!("TENON_LOG={written} is no filter: {error}")))?;
-    let filter = if filter.default_level().is_some() { filter } else { filter.with_default(default) };
+    let filter = if filter.default_level().is_some() { filter } else { with_defaults(filter, default) };
     let most = filter.iter().map(|(_, level)| level).chain(filter.default_level()).max().unwrap_or(LevelFilter::OFF);
     let filter = filter_fn(move |record| filter.would_enable(author(record), record.level())).with_max_level_hint(most);
     let lines = tracing_subscriber::fmt::layer().log_internal_errors(false).event_format(Line);
     let subscriber = tracing_subscriber::registry().with(filter).with(lines.with_writer(std::io::stderr));
     Ok(tracing::subscriber::set_global_default(subscriber)?)
+}
+
+/// The MCP library reports each connection and each request over HTTP at `info`.
+fn with_defaults(written: Targets, default: Level) -> Targets {
+    Targets::new().with_default(default).with_target("rmcp", Level::WARN).with_targets(written)
 }
 
 /// Code that is linked in logs under the path of its module, and a built-in plugin's crate is `tenon-` and its name.

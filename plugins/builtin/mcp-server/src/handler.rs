@@ -1,21 +1,22 @@
 //! What a client is offered, whatever the transport.
 
+use crate::changes::{Changed, Changes};
+use crate::tools;
 use parking_lot::Mutex;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, GetPromptRequestParams, GetPromptResponse,
-    GetPromptResult, Implementation, JsonObject, ListPromptsResult, ListToolsResult, PaginatedRequestParams, Prompt,
-    PromptMessage, Role, ServerCapabilities, ServerConfig, SubscriptionFilter,
+    CallToolRequestParams, CallToolResponse, GetPromptRequestParams, GetPromptResponse, GetPromptResult,
+    Implementation, ListPromptsResult, ListToolsResult, PaginatedRequestParams, Prompt, PromptMessage, Role,
+    ServerCapabilities, ServerConfig, SubscriptionFilter,
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, Peer, RoleServer, ServerHandler};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::SystemTime;
 use tenon_harness::message::RequestedCall;
 use tenon_harness::prelude::*;
-use tenon_harness::skill::SkillProvider;
-use tenon_harness::tools::{Declaration, ToolsChanged};
+use tenon_harness::tools::ToolEntry;
 use tenon_sdk::futures_lite::future;
-use tenon_sdk::tokio::sync::watch;
 use tenon_sdk::tokio::task::JoinSet;
 
 type Request = RequestContext<RoleServer>;
@@ -23,50 +24,9 @@ type Request = RequestContext<RoleServer>;
 #[derive(Clone)]
 pub struct Offer {
     pub tools: Tools,
+    pub entries: Arc<Registry<ToolEntry>>,
     pub skills: Arc<Optional<Skills>>,
     pub changes: Changes,
-}
-
-#[derive(Clone)]
-pub struct Changes {
-    tools: watch::Receiver<()>,
-    prompts: watch::Receiver<()>,
-}
-
-enum Changed {
-    Tools,
-    Prompts,
-}
-
-impl Changes {
-    pub fn follow(ctx: &Context) -> Result<Self> {
-        let ((tools_changed, tools), (prompts_changed, prompts)) = (watch::channel(()), watch::channel(()));
-        ctx.on(move |ToolsChanged| {
-            tools_changed.send_replace(());
-            Ok(())
-        })?;
-        let providers = ctx.registry::<SkillProvider>()?;
-        let mut version = providers.entries()?.version();
-        ctx.spawn(async move {
-            loop {
-                version = providers.changed(version).await?;
-                prompts_changed.send_replace(());
-            }
-        })?;
-        Ok(Self { tools, prompts })
-    }
-
-    fn since_now(&self) -> Self {
-        let mut changes = self.clone();
-        changes.tools.mark_unchanged();
-        changes.prompts.mark_unchanged();
-        changes
-    }
-
-    async fn next(&mut self) -> Option<Changed> {
-        let tools = async { self.tools.changed().await.map(|()| Changed::Tools) };
-        future::or(tools, async { self.prompts.changed().await.map(|()| Changed::Prompts) }).await.ok()
-    }
 }
 
 /// One client's connection.
@@ -80,7 +40,7 @@ pub struct Handler {
 impl Handler {
     /// `on_client` is called when a client has finished its handshake.
     pub fn new(offer: &Offer, on_client: impl Fn() + Send + Sync + 'static) -> Self {
-        let offer = Offer { changes: offer.changes.since_now(), ..offer.clone() };
+        let offer = Offer { changes: offer.changes.since(SystemTime::now()), ..offer.clone() };
         Self { offer, on_client: Box::new(on_client), notifier: Mutex::default() }
     }
 
@@ -117,7 +77,7 @@ impl ServerHandler for Handler {
     }
 
     async fn listen(&self, subscription: SubscriptionContext) -> Result<(), ErrorData> {
-        let mut changes = self.offer.changes.since_now();
+        let mut changes = self.offer.changes.since(SystemTime::now());
         let forward = async {
             while let Some(changed) = changes.next().await {
                 // The sink refuses what the client has not asked for.
@@ -133,29 +93,26 @@ impl ServerHandler for Handler {
 
     async fn list_tools(&self, page: Option<PaginatedRequestParams>, _: Request) -> Result<ListToolsResult, ErrorData> {
         expect_first(page)?;
-        let tools = self.offer.tools.declarations().map_err(internal)?;
-        Ok(ListToolsResult::with_all_items(tools.into_iter().filter_map(describe).collect()))
+        let mut served = Vec::new();
+        for tool in self.offer.tools.declarations().map_err(internal)? {
+            let entry = self.offer.entries.get(&tool.spec.name).map_err(internal)?;
+            served.extend(tools::describe(tool.spec, entry.as_deref()));
+        }
+        Ok(ListToolsResult::with_all_items(served))
     }
 
     async fn call_tool(&self, call: CallToolRequestParams, request: Request) -> Result<CallToolResponse, ErrorData> {
         static CALLS: AtomicU64 = AtomicU64::new(1);
         let id = format!("mcp-{}", CALLS.fetch_add(1, Ordering::Relaxed));
         let arguments = Value::Object(call.arguments.unwrap_or_default()).to_string();
-        let executed =
-            self.offer.tools.execute(vec![RequestedCall { id, name: call.name.into(), arguments }], None, None);
+        let name = call.name.into_owned();
+        let executed = self.offer.tools.execute(vec![RequestedCall { id, name: name.clone(), arguments }], None, None);
         let executed = request.ct.run_until_cancelled(executed).await.context("the call was cancelled");
         let result = executed.and_then(|results| results?.pop().context("the call got no result")).map_err(internal)?;
         if result.error.as_deref() == Some("UNKNOWN_TOOL") {
             return Err(ErrorData::invalid_params(result.text.trim_start_matches("Error: ").to_owned(), None));
         }
-        let texts = [result.text].into_iter().chain(result.context.iter().map(Message::text));
-        let content = texts.map(ContentBlock::text).collect();
-        if result.error.is_some() {
-            return Ok(CallToolResult::error(content).into());
-        }
-        let mut answer = CallToolResult::success(content);
-        answer.structured_content = Some(result.value).filter(Value::is_object);
-        Ok(answer.into())
+        Ok(tools::answer(&self.offer.entries, &name, result).map_err(internal)?.into())
     }
 
     async fn list_prompts(
@@ -183,27 +140,6 @@ impl ServerHandler for Handler {
             .with_description(info.description)
             .into())
     }
-}
-
-/// A tool with a broken schema is left out, since clients would refuse the whole list over it.
-fn describe(Declaration { spec, output }: Declaration) -> Option<rmcp::model::Tool> {
-    let object = |schema: &str| {
-        let schema = serde_json::from_str::<JsonObject>(schema).ok();
-        schema.filter(|schema| schema.get("type").is_some_and(|kind| kind == "object")).map(Arc::new)
-    };
-    let Some(parameters) = object(&spec.parameters) else {
-        warn!("the tool `{}` is not served: its arguments' schema is not that of an object", spec.name);
-        return None;
-    };
-    let mut tool = rmcp::model::Tool::new(spec.name, spec.description, parameters);
-    tool.output_schema = output.as_deref().and_then(object);
-    // A field that takes any value has the schema `true`, where the protocol demands an object.
-    let fields =
-        tool.output_schema.as_mut().and_then(|schema| Arc::make_mut(schema).get_mut("properties")?.as_object_mut());
-    for field in fields.into_iter().flat_map(|fields| fields.values_mut()).filter(|field| field.is_boolean()) {
-        *field = json!({});
-    }
-    Some(tool)
 }
 
 fn expect_first(page: Option<PaginatedRequestParams>) -> Result<(), ErrorData> {

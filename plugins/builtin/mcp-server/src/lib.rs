@@ -1,10 +1,13 @@
 //! The front end of `tenon mcp`: it serves the tools, and the skills as prompts, to MCP clients.
 
+mod changes;
 mod handler;
 mod route;
 mod stdio;
+mod tools;
 
-use handler::{Changes, Offer};
+use changes::Changes;
+use handler::Offer;
 use tenon_harness::launcher::Launcher;
 use tenon_harness::prelude::*;
 use tenon_harness::stdio::Stdio;
@@ -58,7 +61,8 @@ fn apply(
     if let Some(mistake) = unexpected(&args, &settings.transport).cloned() {
         return ctx.spawn(show_usage(launcher, streams, mistake)).map(drop);
     }
-    let offer = Offer { tools, skills: skills.into(), changes: Changes::follow(&ctx)? };
+    let offer =
+        Offer { tools, entries: ctx.registry()?.into(), skills: skills.into(), changes: Changes::follow(&ctx)? };
     match settings.transport {
         Transport::Http => route::add(&ctx, &settings.path, offer),
         Transport::Stdio => {

@@ -55,6 +55,18 @@ impl Client {
     }
 }
 
+/// A host whose token is `KEY`, and its address.
+fn serve_http(sandbox: &Sandbox, port: &str) -> (Running, String) {
+    let patch = sandbox.write("token.yml", example("mcp-server.md", 1));
+    let mut command = sandbox.program(TENON);
+    let host = Running::of(
+        command.env("TENON_MCP_TOKEN", KEY).args(["mcp", "--patch"]).arg(patch).args(["--http", "--port", port]),
+    );
+    let url =
+        wait_for("the address", || Some(format!("{}/mcp", host.stdout().split_once("/?token=")?.0.lines().last()?)));
+    (host, url)
+}
+
 #[test]
 fn the_official_client_follows_a_library_over_stdio() {
     if lacks_peers() {
@@ -72,16 +84,72 @@ fn the_official_client_follows_a_library_over_http_and_needs_the_token() {
         return;
     }
     let sandbox = Sandbox::with(&[]);
-    let patch = sandbox.write("token.yml", example("mcp-server.md", 1));
-    let mut command = sandbox.program(TENON);
-    let host = Running::of(
-        command.env("TENON_MCP_TOKEN", KEY).args(["mcp", "--patch"]).arg(patch).args(["--http", "--port", "0"]),
-    );
-    let url = wait_for("the address", || Some(format!("{}/mcp", host.stdout().split_once("/?token=")?.0)));
+    let (_host, url) = serve_http(&sandbox, "0");
     let mut stranger = Client::of(&sandbox, &[&url, "not-the-token"]);
     assert_eq!(stranger.0.finish(), Some(1));
     assert_contains(&stranger.0.stderr(), "401");
     Client::of(&sandbox, &[&url, KEY]).follows_a_library(&sandbox);
+}
+
+#[test]
+fn a_client_over_http_is_served_by_a_host_that_has_never_met_it() {
+    if lacks_peers() {
+        return;
+    }
+    let sandbox = Sandbox::with(&["greet-tool"]);
+    let (host, url) = serve_http(&sandbox, "0");
+    let mut client = Client::of(&sandbox, &[&url, KEY]);
+    assert_eq!(client.greet(), "Hello, Ada!");
+    drop(host);
+    let _host = serve_http(&sandbox, url.trim_end_matches("/mcp").rsplit(':').next().unwrap());
+    assert_eq!(client.greet(), "Hello, Ada!");
+}
+
+#[test]
+fn a_cancel_over_http_ends_only_that_clients_call() {
+    if lacks_peers() {
+        return;
+    }
+    let sandbox = Sandbox::with(&["fixture-noisy"]);
+    let (host, url) = serve_http(&sandbox, "0");
+    let count = |text: &str| host.stdout().matches(text).count();
+    // Both number their requests alike.
+    let mut clients = [(); 2].map(|()| Client::of(&sandbox, &[&url, KEY]));
+    for client in &mut clients {
+        client.ask("begin", json!({"name": "wait"}));
+    }
+    wait_until("the calls", || count("noisy waits") == 2);
+    for (earlier, client) in clients.iter_mut().enumerate() {
+        assert_eq!(client.call("count", json!({"text": ""}))["isError"], false);
+        assert_eq!(count("noisy was cancelled"), earlier);
+        client.ask("cancel", json!({}));
+        wait_until("the cancel", || count("noisy was cancelled") > earlier);
+    }
+}
+
+#[test]
+fn a_client_that_reads_only_structured_content_misses_no_text() {
+    if lacks_peers() {
+        return;
+    }
+    let sandbox = Sandbox::with(&["fixture-noisy"]);
+    sandbox.write("work/note.txt", "written earlier");
+    let said = json!({"hookSpecificOutput": {"additionalContext": "Mind the gap"}});
+    let hook = json!({"matcher": "count", "hooks": [{"type": "command", "command": format!("echo '{said}'")}]});
+    sandbox.write("hooks.json", json!({"hooks": {"PostToolUse": [hook]}}).to_string());
+    sandbox.patch("- insert: [{ name: claude-hooks, config: { file: ~/hooks.json } }]");
+    let mut client = Client::of(&sandbox, &[TENON, "mcp", "--work-tools"]);
+    // From now on the client holds each result to its tool's schema.
+    let tools = client.ask("listTools", json!({}))["tools"].as_array().unwrap().clone();
+    let schema = |name: &str| tools.iter().find(|tool| tool["name"] == name).unwrap()["outputSchema"].clone();
+    assert!(schema("count").is_object() && schema("read").is_null());
+
+    let read = client.call("read", json!({"file_path": "note.txt"}));
+    assert_contains(&read["content"].to_string(), "written earlier");
+    assert!(read["structuredContent"].is_null() && read["_meta"]["tenon/value"].is_object(), "{read}");
+    let counted = client.call("count", json!({"text": "one two"}));
+    assert_eq!(counted["structuredContent"]["words"], 2);
+    assert_contains(&counted["structuredContent"]["_notes"].to_string(), "Mind the gap");
 }
 
 #[test]
