@@ -29,6 +29,27 @@ pub fn names(tool: &str) -> Vec<&str> {
     [theirs, &[tool]].concat()
 }
 
+/// Refuses what looks like a slip in the name of one of Claude Code's tools, since its hook would guard nothing. Plugins'
+/// tools are in lower case, and may come later.
+pub fn check_spelling(name: &str) -> Result<()> {
+    /// A tool of Claude Code's that Tenon lacks, and that looks like a slip for `WebSearch`.
+    const LOOKALIKE: &str = "MCPSearch";
+    let theirs = || NAMES.iter().flat_map(|(_, theirs)| theirs.iter().copied());
+    let mut known = theirs().chain(NAMES.iter().map(|(ours, _)| *ours)).chain([LOOKALIKE]);
+    if !name.starts_with(char::is_uppercase) || known.any(|known| known.eq_ignore_ascii_case(name)) {
+        return Ok(());
+    }
+    match tenon_suggest::nearest(name, theirs()) {
+        Some(meant) => bail!("there is no tool `{name}`; did you mean `{meant}`?"),
+        None => Ok(()),
+    }
+}
+
+/// Whether `name` is that of a built-in tool, to Claude Code or to Tenon.
+pub fn is_built_in(name: &str) -> bool {
+    NAMES.iter().flat_map(|(ours, _)| names(ours)).any(|known| known.eq_ignore_ascii_case(name))
+}
+
 fn rename(value: &mut Value, from: &str, to: &str) {
     if let Some(field) = value.as_object_mut().and_then(|fields| fields.remove(from)) {
         value[to] = field;

@@ -1,7 +1,8 @@
 //! The `hooks` of a settings file.
 
-use crate::Settings;
 use crate::matcher::{Condition, Matcher};
+use crate::runner::AGENT_TYPE;
+use crate::{Settings, dialect};
 use std::collections::BTreeMap;
 use std::time::Duration;
 use tenon_harness::prelude::*;
@@ -38,6 +39,21 @@ impl Moment {
         let names = schema["enum"].as_array().into_iter().flatten().filter_map(Value::as_str);
         tenon_suggest::nearest(name, names)
             .map_or(Ok(None), |meant| bail!("there is no event `{name}`; did you mean `{meant}`?"))
+    }
+
+    pub fn is_about_a_tool(self) -> bool {
+        matches!(self, PreToolUse | PermissionRequest | PostToolUse | PostToolUseFailure)
+    }
+
+    /// All that a matcher is ever tested against, where that is fixed.
+    pub fn subjects(self) -> &'static [&'static str] {
+        match self {
+            SessionStart => &["startup", "resume", "fork"],
+            SubagentStart | SubagentStop => &[AGENT_TYPE],
+            Notification => &["permission_prompt"],
+            SessionEnd => &["other"],
+            _ => &[],
+        }
     }
 
     /// Whether anything heeds a block.
@@ -178,6 +194,10 @@ impl Handler {
                 && moment.can_block()
                 && !matches!(moment, Stop | SubagentStop),
         };
+        if moment.is_about_a_tool() {
+            matcher.check_tools()?;
+            hook.condition.iter().try_for_each(|rule| dialect::check_spelling(&rule.tool))?;
+        }
         // The shell would put nothing in its place, and the hook would act on the root folder.
         let lacks_root = settings.plugin_root.is_none() && hook.label().contains("CLAUDE_PLUGIN_");
         ensure!(!lacks_root, "`{}` is a plugin's hook; set `pluginRoot` to the plugin's folder", hook.label());

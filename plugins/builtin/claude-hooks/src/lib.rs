@@ -4,6 +4,7 @@ mod answer;
 mod calls;
 mod dialect;
 mod file;
+mod idle;
 mod matcher;
 mod process;
 mod runner;
@@ -12,7 +13,7 @@ mod turns;
 use runner::Runner;
 use std::num::NonZeroU64;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 use tenon_harness::agent::PreStep;
 use tenon_harness::approval::ApprovalRequest;
 use tenon_harness::host::Host;
@@ -49,6 +50,7 @@ fn apply(
 ) -> Result<()> {
     let file: file::File = foreign::read_settings(&ctx, host.get(), &settings.file)?;
     let hooks = file.hooks(&settings).with_context(|| format!("in {}", settings.file.display()))?;
+    idle::warn_of_events(&hooks, &settings.file);
     for folder in [&mut settings.plugin_root, &mut settings.project_dir].into_iter().flatten() {
         *folder = paths::expand(folder)?;
     }
@@ -66,7 +68,8 @@ fn apply(
     let id = ctx.id()?;
     let plugin_data = settings.plugin_root.as_ref().map(|_| paths::home()).transpose()?;
     let plugin_data = plugin_data.map(|home| home.join("claude-hooks").join(id.replace(['/', '\\', ':', '.'], "-")));
-    let runner = Arc::new(Runner { id, ctx, hooks, settings, plugin_data, sessions, agents, credentials });
+    let first_call = Once::new();
+    let runner = Arc::new(Runner { id, ctx, hooks, settings, plugin_data, sessions, agents, credentials, first_call });
     runner.protect_scripts(&runner::cwd(None))?;
     calls::listen(&runner)?;
     turns::listen(&runner, launcher)

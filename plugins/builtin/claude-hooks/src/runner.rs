@@ -2,13 +2,14 @@
 
 use crate::answer::Answer;
 use crate::file::{Hook, Moment};
-use crate::{Settings, process};
+use crate::{Settings, idle, process};
 use futures_util::future::join_all;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 use std::time::{Instant, SystemTime};
 use tenon_harness::prelude::*;
 use tenon_harness::record::Logged;
+use tenon_harness::tools::ToolEntry;
 use tenon_harness::{foreign, paths};
 
 const MAX_TEXT: usize = 10_000;
@@ -25,6 +26,8 @@ pub struct Runner {
     pub sessions: Optional<Sessions>,
     pub agents: Optional<Agents>,
     pub credentials: Optional<Credentials>,
+    /// Matchers are compared with the tools only then, when other plugins and MCP servers have added theirs.
+    pub first_call: Once,
 }
 
 /// One occurrence of an event.
@@ -111,6 +114,11 @@ impl Runner {
     ) -> Result<Vec<(&Hook, Answer)>> {
         let (names, cwd) = (Vec::from_iter(occasion.names.iter().map(String::as_str)), cwd(occasion.agent.as_ref()));
         let input = &occasion.fields["tool_input"];
+        if occasion.moment.is_about_a_tool() && !self.first_call.is_completed() {
+            let tools = Agent::view(occasion.agent.as_ref(), &self.ctx)?.registry::<ToolEntry>()?.entries()?;
+            let tools = Vec::from_iter(tools.into_iter().map(|tool| tool.key));
+            self.first_call.call_once(|| idle::warn_of_tools(&self.hooks, &tools, &self.settings.file));
+        }
         let (mut due, mut seen) = (Vec::new(), Vec::new());
         for (index, hook) in self.hooks.iter().enumerate() {
             let is_due = hook.moment == occasion.moment

@@ -356,3 +356,55 @@ fn a_broken_file_stops_the_boot_and_what_is_unsupported_is_named() {
     fs::set_permissions(file, fs::Permissions::from_mode(0o666)).unwrap();
     sandbox.tool(&["greet", ADA]).fails(1, "chmod");
 }
+
+#[test]
+fn a_matcher_or_rule_in_another_spelling_still_guards() {
+    let sandbox = Sandbox::with(&[]);
+    let kept = sandbox.write("work/kept", "");
+    let deny = |rule: &str| json!({"if": rule, "command": "echo guarded >&2; exit 2"});
+    for (matcher, rule) in
+        [("BASH", "Bash"), ("Edit bash", "Bash"), ("^bash$", "Bash"), ("BASH|Notebook.*", "Bash"), ("", "BASH (rm *)")]
+    {
+        configure(&sandbox, &[("PreToolUse", matcher, deny(rule))]);
+        assert!(!sandbox.tool(&["bash", &bash("rm kept")]).fails(1, "guarded").contains("warning"), "{matcher}");
+    }
+    assert!(kept.exists());
+
+    let server = json!({"id": "me", "name": "mcp-client", "config": {"command": TENON, "args": ["mcp"]}});
+    let hooks = json!({"name": "claude-hooks", "config": {"file": "~/work/.claude/settings.json"}});
+    sandbox.add("greet-tool", &tenon_tests::Library::of("greet-tool"));
+    sandbox.write("rows.yml", json!([{"insert": [server, hooks]}]).to_string());
+    for (matcher, code) in [("mcp__me", 1), ("mcp__m", 0), ("GREET.*", 0)] {
+        configure(&sandbox, &[("PreToolUse", matcher, "exit 2".into())]);
+        sandbox.patch("");
+        sandbox.tool(&["--patch", "../rows.yml", "mcp__me__greet", ADA]).exits(code);
+    }
+}
+
+#[test]
+fn a_hook_that_nothing_can_set_off_stops_the_boot_or_is_named() {
+    let sandbox = Sandbox::with(&["greet-tool"]);
+    for (matcher, handler, cause) in [
+        ("Edit|Bsah", json!("true"), "did you mean `Bash`?"),
+        ("Bash", json!({"if": "Bsah(rm *)", "command": "true"}), "did you mean `Bash`?"),
+        ("Bash(rm *)", json!("true"), "in the hook's `if`"),
+        ("Bash，Edit", json!("true"), "which is in no tool's name"),
+    ] {
+        configure(&sandbox, &[("PreToolUse", matcher, handler)]);
+        sandbox.tool(&["greet", ADA]).fails(1, cause);
+    }
+    let hooks = [
+        ("PreToolUse", "Edit|MultiEdit|MCPSearch"),
+        ("PreToolUse", "Read|greett"),
+        ("PreToolUse", "Shell"),
+        ("PostToolUse", "Task(Create|Update)"),
+        ("SessionStart", "compact"),
+        ("SessionStart", "Startup|clear"),
+    ];
+    configure(&sandbox, &hooks.map(|(event, matcher)| (event, matcher, "true".into())));
+    let mut run = sandbox.tool(&["greet", ADA]);
+    run.exits(0);
+    let warnings = ["did you mean `greet`?", "`Shell`, which matches no tool", "Task(Create", "none of startup"];
+    warnings.iter().for_each(|warning| assert_contains(&run.stderr(), warning));
+    assert_eq!(run.stderr().lines().count(), warnings.len());
+}
