@@ -1,7 +1,7 @@
 //! From a profile and the command line to a running host.
 
 use crate::builds::Builds;
-use crate::control::{self, Endpoint};
+use crate::control::{Endpoint, Server};
 use crate::profile::{Profile, ProfileOptions};
 use crate::stop::Stop;
 use crate::{agent, home, output};
@@ -161,15 +161,16 @@ impl Tree {
     /// Boots, and answers `call` and `status` from then on.
     pub fn start(&self, builder: Builder) -> Result<Host> {
         // Clients that come during the boot wait for it.
-        let endpoint = Endpoint::open(&self.profile);
+        let server = Endpoint::open(&self.profile).and_then(|endpoint| Server::start(endpoint, self.builds.clone()));
         self.builds.follow();
         let runtime = Arc::new(builder.start()?);
         *self.runtime.lock() = Arc::downgrade(&runtime);
-        let served = endpoint.and_then(|endpoint| control::serve(endpoint, runtime.clone(), self.builds.clone()));
-        let endpoint =
-            served.inspect_err(|error| tracing::warn!("`call` and `status` cannot reach this host: {error:#}"));
+        match &server {
+            Ok(server) => server.serve(runtime.clone()),
+            Err(error) => tracing::warn!("`call` and `status` cannot reach this host: {error:#}"),
+        }
         self.booted.send_replace(true);
-        Ok(Host { runtime, endpoint: endpoint.ok() })
+        Ok(Host { runtime, server: server.ok() })
     }
 }
 
@@ -182,12 +183,12 @@ pub fn dump(builder: Builder) -> Result<ExitCode> {
 /// A running tree. Dropping it disposes the plugins, consumers first.
 pub struct Host {
     pub runtime: Arc<Runtime>,
-    endpoint: Option<Endpoint>,
+    server: Option<Server>,
 }
 
 impl Drop for Host {
     fn drop(&mut self) {
-        drop(self.endpoint.take());
+        drop(self.server.take());
         self.runtime.clear();
     }
 }

@@ -8,9 +8,9 @@ mod directory;
 mod server;
 mod transport;
 
-pub use client::HostOptions;
+pub use client::{HostOptions, Unresponsive};
 pub use directory::{Endpoint, Record, hosts};
-pub use server::serve;
+pub use server::Server;
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -33,6 +33,8 @@ pub enum Request {
     Rescan,
     /// From its first item until the client hangs up, no change to a file takes effect. Then it is a `Rescan`.
     Hold,
+    /// Is answered at once, also during the boot. Any answer shows that the process runs.
+    Ping,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -1,5 +1,8 @@
 //! The home folder.
 
+#[cfg(unix)]
+mod owner;
+
 use anyhow::{Context, Result};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -14,7 +17,21 @@ impl Home {
     pub fn find() -> Result<Self> {
         let named = std::env::var_os("TENON_HOME").filter(|folder| !folder.is_empty()).map(PathBuf::from);
         let folder = expand_tilde(&named.unwrap_or_else(|| "~/.tenon".into())).context("set TENON_HOME")?;
-        Ok(Self(std::path::absolute(folder)?))
+        let folder = std::path::absolute(folder)?;
+        #[cfg(unix)]
+        owner::refuse_another_users(&folder)?;
+        Ok(Self(folder))
+    }
+
+    /// After a failure, names what root has left here that may be its cause.
+    #[cfg(unix)]
+    pub fn explain_lockout(&self) {
+        if let Some(part) = owner::locked_by_root(&self.0) {
+            crate::output::note(format_args!(
+                "  = {} belongs to root; if a run with sudo left it, take it back with `sudo chown -R \"$USER\"` on it",
+                part.display()
+            ));
+        }
     }
 
     pub fn path(&self) -> &Path {

@@ -107,7 +107,14 @@ fn main() -> ExitCode {
         Some(Command::Check(args)) => check::run(&args),
         Some(Command::Ship(command)) => ship::run(command),
     });
-    outcome.unwrap_or_else(|error| output::report(&error))
+    let code = outcome.unwrap_or_else(|error| output::report(&error));
+    #[cfg(unix)]
+    if code == ExitCode::FAILURE
+        && let Ok(home) = home::Home::find()
+    {
+        home.explain_lockout();
+    }
+    code
 }
 
 fn completions(shell: clap_complete::Shell) -> anyhow::Result<ExitCode> {

@@ -3,11 +3,15 @@
 use crate::output;
 use parking_lot::Mutex;
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{io, thread};
 
 /// Longer than one disposer's deadline, so that one that is stuck does not cost the others their turn.
 const DEADLINE: Duration = Duration::from_secs(10);
+/// GNU `timeout` signals a process and then its group, and wrappers pass on a signal that the process has had already.
+const ECHO: Duration = Duration::from_millis(500);
+/// A closing terminal and its shell both send it, and systemd may send it after SIGTERM. It never means impatience.
+const HANG_UP: u8 = 1;
 
 /// A request to end the process. Clones share it.
 #[derive(Clone, Default)]
@@ -20,22 +24,29 @@ struct Shared {
 }
 
 impl Stop {
-    /// One that Ctrl-C and SIGTERM request. A signal that comes after the request ends the process at once.
+    /// One that Ctrl-C, SIGTERM and SIGHUP request. A second interrupt ends the process at once.
     pub fn on_signals() -> io::Result<Self> {
         let stop = Self::default();
         let requester = stop.clone();
+        let mut first: Option<(u8, Instant)> = None;
         listen(move |signal| {
-            if !requester.request(128 + signal) {
+            let Some((earlier, since)) = first else {
+                first = Some((signal, Instant::now()));
+                requester.request(128 + signal);
+                return;
+            };
+            let is_echo = signal == earlier && since.elapsed() < ECHO;
+            if !is_echo && signal != HANG_UP {
                 force("interrupted again", 128 + signal);
             }
         })?;
         Ok(stop)
     }
 
-    /// Starts the deadline, and says whether this was the first request.
-    pub fn request(&self, code: u8) -> bool {
+    /// Starts the deadline. Only the first request counts.
+    pub fn request(&self, code: u8) {
         if self.0.code.set(code).is_err() {
-            return false;
+            return;
         }
         let watchdog = move || {
             thread::sleep(DEADLINE);
@@ -43,7 +54,6 @@ impl Stop {
         };
         drop(thread::Builder::new().name("tenon-deadline".into()).spawn(watchdog));
         std::mem::take(&mut *self.0.listeners.lock()).into_iter().for_each(|listener| listener());
-        true
     }
 
     /// Calls `listener` when the request comes, or now if it has.
@@ -76,15 +86,29 @@ fn force(reason: &str, code: u8) -> ! {
 }
 
 #[cfg(unix)]
-fn listen(on_signal: impl Fn(u8) + Send + 'static) -> io::Result<()> {
-    use signal_hook::consts::{SIGINT, SIGTERM};
+fn listen(mut on_signal: impl FnMut(u8) + Send + 'static) -> io::Result<()> {
+    use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
     let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM])?;
+    // `nohup` asks for the process to outlive its terminal.
+    if !is_ignored(SIGHUP) {
+        signals.add_signal(SIGHUP)?;
+    }
     let serve = move || signals.forever().for_each(|signal| on_signal(signal as u8));
     thread::Builder::new().name("tenon-signals".into()).spawn(serve).map(drop)
 }
 
+#[cfg(unix)]
+#[allow(unsafe_code)]
+fn is_ignored(signal: libc::c_int) -> bool {
+    // SAFETY: the struct holds only integers and optional pointers, for which zero is valid.
+    let mut current: libc::sigaction = unsafe { std::mem::zeroed() };
+    // SAFETY: with no new action, the call only writes the present one to `current`.
+    unsafe { libc::sigaction(signal, std::ptr::null(), &mut current) };
+    current.sa_sigaction == libc::SIG_IGN
+}
+
 #[cfg(not(unix))]
-fn listen(on_signal: impl Fn(u8) + Send + 'static) -> io::Result<()> {
+fn listen(mut on_signal: impl FnMut(u8) + Send + 'static) -> io::Result<()> {
     const SIGINT: u8 = 2;
     ctrlc::set_handler(move || on_signal(SIGINT)).map_err(io::Error::other)
 }

@@ -1,11 +1,16 @@
 //! The command line.
 
+use crate::report;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
 use std::io::{IsTerminal, Read, stdin};
+use std::time::Duration;
 use tenon_harness::prelude::*;
+use tenon_sdk::tokio::{task, time};
 
 const MAX_TASK_MIB: u64 = 16;
+/// How long stdin may stay open before the user is told what the wait is for.
+const QUIET_WAIT: Duration = Duration::from_secs(1);
 
 /// Runs one task and prints the answer.
 #[derive(Parser)]
@@ -41,7 +46,7 @@ impl Args {
             words.push("-".into());
         }
         if let Some(dash) = words.iter_mut().find(|word| *word == "-") {
-            *dash = tenon_sdk::tokio::task::spawn_blocking(read_stdin).await??;
+            *dash = wait_for_stdin().await?;
         }
         let prompt = words.join(" ");
         if prompt.trim().is_empty() {
@@ -49,6 +54,15 @@ impl Args {
         }
         Ok(prompt)
     }
+}
+
+async fn wait_for_stdin() -> Result<String> {
+    let mut reading = task::spawn_blocking(read_stdin);
+    if let Ok(text) = time::timeout(QUIET_WAIT, &mut reading).await {
+        return text?;
+    }
+    report::note("waiting for the task on stdin, until it is closed; a task can also be given as an argument");
+    reading.await?
 }
 
 fn read_stdin() -> Result<String> {

@@ -14,7 +14,7 @@ mod switch;
 pub use remove::recover;
 
 use crate::boot::{Launch, Tree, TreeOptions};
-use crate::control::{self, Record, Request};
+use crate::control::{self, Record, Request, Unresponsive};
 use crate::profile::{Profile, ProfileOptions};
 use crate::receipt::Receipt;
 use crate::{home, output};
@@ -162,8 +162,11 @@ impl Change {
     /// Returns once the profile's running hosts have taken the change in, and gives what they then find wrong.
     fn tell_hosts(&self) -> Vec<(u32, Problem)> {
         let problems = self.hosts().filter_map(|host| {
-            let json = host.ask_once(&Request::Rescan).and_then(|_| host.ask_once(&Request::Status)).ok()?;
-            let status: Status = serde_json::from_str(&json).ok()?;
+            let answer = host.ask_once(&Request::Rescan).and_then(|_| host.ask_once(&Request::Status));
+            if let Some(silence) = answer.as_ref().err().filter(|error| error.is::<Unresponsive>()) {
+                output::note(format_args!("warning: {silence}\n  = it takes the change in once it runs again"));
+            }
+            let status: Status = serde_json::from_str(&answer.ok()?).ok()?;
             Some(status.problems.into_iter().map(move |problem| (host.pid, problem)))
         });
         problems.flatten().collect()

@@ -10,7 +10,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Record {
     pub version: u32,
     pub pid: u32,
@@ -30,7 +30,7 @@ impl Record {
 pub struct Endpoint {
     pub(super) listener: Option<Listener>,
     pub(super) home: Home,
-    path: PathBuf,
+    pub(super) record: Record,
     _lock: File,
 }
 
@@ -50,16 +50,16 @@ impl Endpoint {
             file.write_all(&serde_json::to_vec(&record)?)?;
             // On Windows, an exclusive lock would keep readers out.
             file.as_file().lock_shared()?;
-            Ok((listener, file.persist(&path)?))
+            Ok((listener, record, file.persist(&path)?))
         };
-        let (listener, lock) = publish().with_context(|| format!("cannot listen in {}", folder.display()))?;
-        Ok(Self { listener: Some(listener), home: profile.home.clone(), path, _lock: lock })
+        let (listener, record, lock) = publish().with_context(|| format!("cannot listen in {}", folder.display()))?;
+        Ok(Self { listener: Some(listener), home: profile.home.clone(), record, _lock: lock })
     }
 }
 
 impl Drop for Endpoint {
     fn drop(&mut self) {
-        remove(&self.path);
+        remove(&self.record.path);
     }
 }
 

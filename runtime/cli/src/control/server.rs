@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use futures_lite::future;
 use serde::de::IgnoredAny;
 use std::io::{self, BufReader};
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, OnceLock, mpsc};
 use std::thread;
 use std::time::Duration;
 use tenon_runtime::Runtime;
@@ -17,28 +17,54 @@ const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(100);
 /// A client that has been suspended must not keep the host from following its files.
 const LONGEST_HOLD: Duration = Duration::from_secs(10);
 
-/// Answers requests for the rest of the process's life.
-pub fn serve(mut endpoint: Endpoint, runtime: Arc<Runtime>, builds: Builds) -> Result<Endpoint> {
-    let (accept, home) = (endpoint.listener.take().context("it is served already")?, endpoint.home.clone());
-    thread::Builder::new().name("tenon-control".into()).spawn(move || {
-        // Listing them clears away the dead ones.
-        drop(directory::hosts(&home));
-        loop {
-            let (runtime, builds) = (runtime.clone(), builds.clone());
-            let attended = accept().and_then(|arrival| {
-                let attend = move || arrival().map(|stream| converse(stream, &runtime, &builds));
-                thread::Builder::new().name("tenon-request".into()).spawn(attend)
-            });
-            if attended.is_err() {
-                thread::sleep(PAUSE_AFTER_FAILURE);
-            }
-        }
-    })?;
-    Ok(endpoint)
+/// The runtime once it has booted, or `None` if it has failed to.
+type Booted = OnceLock<Option<Arc<Runtime>>>;
+
+/// Answers requests for the rest of the process's life. All but pings wait for the boot.
+pub struct Server {
+    endpoint: Endpoint,
+    booted: Arc<Booted>,
 }
 
-fn converse(mut stream: Stream, runtime: &Runtime, builds: &Builds) {
-    let outcome = read_request(&mut stream).and_then(|request| answer(request, &mut stream, runtime, builds));
+impl Server {
+    pub fn start(mut endpoint: Endpoint, builds: Builds) -> Result<Self> {
+        let accept = endpoint.listener.take().context("it is served already")?;
+        let server = Self { endpoint, booted: Arc::default() };
+        let (home, booted) = (server.endpoint.home.clone(), server.booted.clone());
+        thread::Builder::new().name("tenon-control".into()).spawn(move || {
+            // Listing them clears away the dead ones.
+            drop(directory::hosts(&home));
+            while !matches!(booted.get(), Some(None)) {
+                let (booted, builds) = (booted.clone(), builds.clone());
+                let attended = accept().and_then(|arrival| {
+                    let attend = move || arrival().map(|stream| converse(stream, &booted, &builds));
+                    thread::Builder::new().name("tenon-request".into()).spawn(attend)
+                });
+                if attended.is_err() {
+                    thread::sleep(PAUSE_AFTER_FAILURE);
+                }
+            }
+        })?;
+        Ok(server)
+    }
+
+    /// Lets the requests through.
+    pub fn serve(&self, runtime: Arc<Runtime>) {
+        let _ = self.booted.set(Some(runtime));
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        // `tenon dev` lives on after a failed boot. A connection wakes the thread that accepts, which then ends.
+        if self.booted.set(None).is_ok() {
+            drop(self.endpoint.record.connect());
+        }
+    }
+}
+
+fn converse(mut stream: Stream, booted: &Booted, builds: &Builds) {
+    let outcome = read_request(&mut stream).and_then(|request| answer(request, &mut stream, booted, builds));
     if let Err(error) = outcome.and_then(|result| send(&mut stream, &Reply::Done(result))) {
         drop(send(&mut stream, &Reply::Failed(format!("{error:#}"))));
     }
@@ -53,18 +79,21 @@ fn read_request(stream: &mut Stream) -> Result<Request> {
 }
 
 /// Gives the result as JSON, or sends a stream's items.
-fn answer(request: Request, stream: &mut Stream, runtime: &Runtime, builds: &Builds) -> Result<Option<String>> {
+fn answer(request: Request, stream: &mut Stream, booted: &Booted, builds: &Builds) -> Result<Option<String>> {
+    let runtime = || booted.wait().as_deref().context("the host did not boot");
     Ok(Some(match request {
-        Request::Call { service, method, args } => return call(&service, &method, &args, stream, runtime),
-        Request::Status => serde_json::to_string(&runtime.status())?,
+        Request::Ping => return Ok(None),
+        Request::Call { service, method, args } => return call(&service, &method, &args, stream, runtime()?),
+        Request::Status => serde_json::to_string(&runtime()?.status())?,
         Request::Rescan => {
+            let runtime = runtime()?;
             builds.catch_up();
             serde_json::to_string(&runtime.rescan())?
         }
         Request::Hold => {
             let ((connected, gone), mut client) = (mpsc::channel::<()>(), stream.duplicate()?);
             drop_on_hang_up(stream, connected)?;
-            serde_json::to_string(&runtime.rescan_after(move || {
+            serde_json::to_string(&runtime()?.rescan_after(move || {
                 let _ = send(&mut client, &Reply::Item("null".into())).map(|()| gone.recv_timeout(LONGEST_HOLD));
             }))?
         }

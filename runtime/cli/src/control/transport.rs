@@ -21,6 +21,8 @@ pub enum Address {
 pub trait Duplex: Read + Write + Send {
     /// Another handle to this connection.
     fn duplicate(&self) -> io::Result<Stream>;
+    /// Makes a read fail that takes longer than this.
+    fn limit_reads(&self, limit: Duration) -> io::Result<()>;
 }
 
 pub type Stream = Box<dyn Duplex>;
@@ -29,12 +31,20 @@ impl Duplex for TcpStream {
     fn duplicate(&self) -> io::Result<Stream> {
         Ok(Box::new(self.try_clone()?))
     }
+
+    fn limit_reads(&self, limit: Duration) -> io::Result<()> {
+        self.set_read_timeout(Some(limit))
+    }
 }
 
 #[cfg(unix)]
 impl Duplex for UnixStream {
     fn duplicate(&self) -> io::Result<Stream> {
         Ok(Box::new(self.try_clone()?))
+    }
+
+    fn limit_reads(&self, limit: Duration) -> io::Result<()> {
+        self.set_read_timeout(Some(limit))
     }
 }
 

@@ -5,6 +5,8 @@
 mod asking;
 mod compaction;
 mod context;
+mod deleting;
+mod dotenv;
 mod durability;
 mod failures;
 mod headless;
@@ -17,6 +19,8 @@ mod reload;
 mod search;
 mod server;
 mod sessions;
+mod signals;
+mod skills;
 mod subagents;
 mod support;
 mod tls;

@@ -10,3 +10,5 @@ mod kills;
 mod limits;
 mod requests;
 mod stored;
+mod terminals;
+mod users;
