@@ -4,6 +4,7 @@
 //! hidden is remembered, and stays hidden until git has its very content, which only someone who can read it can bring about.
 
 use crate::draft::Draft;
+use crate::store;
 use crate::survey::is_denied;
 use crate::tracked::{Indexes, Tracking};
 use parking_lot::Mutex;
@@ -82,10 +83,7 @@ impl Dotenvs {
         let is_gone = |file: &str| !file.contains('\u{fffd}') && Path::new(file).try_exists().is_ok_and(|is| !is);
         record.retain(|file, _| !shown.contains(file) && !is_gone(file));
         record.extend(hidden);
-        record_file.parent().map(paths::create_private_folder).transpose()?;
-        let partial = record_file.with_extension(format!("{}.partial", std::process::id()));
-        fs::write(&partial, serde_json::to_vec_pretty(&record)?)?;
-        Ok(fs::rename(partial, record_file)?)
+        Ok(store::replace(record_file, &serde_json::to_vec_pretty(&record)?)?)
     }
 }
 

@@ -9,6 +9,7 @@ mod known;
 mod links;
 mod places;
 mod sources;
+mod store;
 mod survey;
 mod tracked;
 mod tree;

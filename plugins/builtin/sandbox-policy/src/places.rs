@@ -4,19 +4,17 @@ use crate::dotenv::Dotenvs;
 use crate::draft::{CLOSED, Draft};
 use crate::known::{USERS_STARTUP, dotenvs, keys};
 use crate::links::HardLinks;
-use crate::survey::{entries, may_exist};
+use crate::store::{self, DAY, older_than};
+use crate::survey::may_exist;
 use crate::tree::{Extent, Finding, Trees};
 use crate::{Settings, git, sources};
-use std::fs::{self, DirEntry, File};
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 use std::{env, io};
 use tenon_harness::paths;
 use tenon_harness::prelude::*;
 use tenon_harness::sandbox::{Access, Mode, Policy, TEMP, resolve};
-
-const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// The folders of one caller.
 pub struct Folders {
@@ -30,32 +28,21 @@ pub struct Folders {
 
 impl Folders {
     pub fn without_conversation(cwd: PathBuf) -> Result<Self> {
-        let (home, mut hasher) = (paths::home()?, DefaultHasher::new());
-        cwd.hash(&mut hasher);
-        let temp = home.join(format!("tmp/{:016x}", hasher.finish()));
+        let home = paths::home()?;
+        let temp = home.join("tmp").join(store::name_for(&cwd));
         let spill = home.join("spill");
         // No conversation's end deletes these.
         let _ = File::open(&temp).and_then(|used| used.set_modified(SystemTime::now()));
         older_than(DAY, &spill, is_spill).for_each(|file| drop(fs::remove_file(file)));
-        older_than(10 * DAY, &home.join("tmp"), is_temp).for_each(|folder| drop(fs::remove_dir_all(folder)));
+        older_than(10 * DAY, &home.join("tmp"), store::is_made_name)
+            .for_each(|folder| drop(fs::remove_dir_all(folder)));
         Ok(Self { workspace: cwd.clone(), cwd, temp, spill, logs: None })
     }
-}
-
-fn is_temp(name: &str) -> bool {
-    name.len() == 16 && name.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
 }
 
 fn is_spill(name: &str) -> bool {
     let random = name.strip_prefix("bash-").and_then(|rest| rest.strip_suffix(".txt"));
     random.is_some_and(|random| random.len() == 6 && random.bytes().all(|byte| byte.is_ascii_alphanumeric()))
-}
-
-/// The home may be a folder that the user keeps other things in, so only the names that Tenon makes count.
-fn older_than(limit: Duration, folder: &Path, is_ours: fn(&str) -> bool) -> impl Iterator<Item = PathBuf> + use<> {
-    let age = |entry: &DirEntry| entry.metadata().ok()?.modified().ok()?.elapsed().ok();
-    let ours = entries(folder).filter(move |entry| entry.file_name().to_str().is_some_and(is_ours));
-    ours.filter(move |entry| age(entry) > Some(limit)).map(|entry| entry.path())
 }
 
 pub struct Planner {

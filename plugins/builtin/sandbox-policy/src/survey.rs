@@ -5,6 +5,7 @@ use std::fs::{self, DirEntry, Metadata};
 use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use tenon_harness::prelude::*;
 
 pub fn is_denied<T>(outcome: &io::Result<T>) -> bool {
     outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::PermissionDenied)
@@ -21,7 +22,7 @@ pub fn entries(folder: &Path) -> impl Iterator<Item = DirEntry> + use<> {
 }
 
 /// What changes whenever a file or a folder's list of names does.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Stamp {
     /// The device and the inode.
     pub identity: (u64, u64),

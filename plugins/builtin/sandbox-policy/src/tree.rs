@@ -4,6 +4,7 @@
 //! it cannot, their stamps show.
 
 mod listing;
+mod saved;
 #[cfg(target_os = "linux")]
 mod watcher;
 #[cfg(not(target_os = "linux"))]
@@ -16,7 +17,6 @@ use crate::survey::Stamp;
 use listing::Listing;
 use parking_lot::Mutex;
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::ffi::OsString;
 use std::mem;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -26,12 +26,17 @@ use watcher::Watcher;
 const MAX_FOLDERS: usize = 500_000;
 /// How many workspaces are remembered.
 const MAX_TREES: usize = 8;
+/// Listing fewer folders takes no longer than saving them.
+const WORTH_SAVING: usize = 200;
 
 /// The trees that were asked about, the latest last.
 #[derive(Default)]
-pub struct Trees(Mutex<Vec<(Extent, Arc<Mutex<Tree>>)>>);
+pub struct Trees(Mutex<Vec<(Extent, Slot)>>);
 
-#[derive(Clone, PartialEq)]
+/// Empty until the first call has succeeded.
+type Slot = Arc<Mutex<Option<Tree>>>;
+
+#[derive(Clone, PartialEq, Hash)]
 pub struct Extent {
     pub root: PathBuf,
     /// Folders that are not entered.
@@ -41,65 +46,92 @@ pub struct Extent {
 impl Trees {
     /// What is there now, outer folders first.
     pub fn findings(&self, extent: &Extent) -> Result<Vec<Finding>> {
-        let tree = self.tree(extent);
-        let mut tree = tree.lock();
-        if let Err(error) = tree.refresh(extent) {
-            *tree = Tree::default();
-            return Err(error);
-        }
-        Ok(tree.findings.values().flatten().cloned().collect())
+        let slot = self.slot(extent);
+        let mut slot = slot.lock();
+        let tree = match slot.take() {
+            Some(known) => known.refreshed(extent)?,
+            None => Tree::open(extent)?,
+        };
+        Ok(slot.insert(tree).findings.values().flatten().cloned().collect())
     }
 
-    fn tree(&self, extent: &Extent) -> Arc<Mutex<Tree>> {
+    fn slot(&self, extent: &Extent) -> Slot {
         let mut trees = self.0.lock();
         let known = trees.iter().position(|(other, _)| other == extent);
-        let tree = known.map(|at| trees.remove(at).1).unwrap_or_default();
-        trees.push((extent.clone(), tree.clone()));
+        let slot = known.map(|at| trees.remove(at).1).unwrap_or_default();
+        trees.push((extent.clone(), slot.clone()));
         if trees.len() > MAX_TREES {
             trees.remove(0);
         }
-        tree
+        slot
     }
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct Tree {
     folders: HashMap<PathBuf, Folder>,
     /// By folder, for those that have any.
     findings: BTreeMap<PathBuf, Vec<Finding>>,
-    /// The folders whose changes nothing would report.
+    /// The folders whose changes the watcher would not report.
+    #[serde(skip)]
     unwatched: HashSet<PathBuf>,
+    #[serde(skip)]
     watcher: Option<Watcher>,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct Folder {
     /// None until it has been listed.
     stamp: Option<Stamp>,
     /// Sorted.
-    subfolders: Vec<OsString>,
+    subfolders: Vec<PathBuf>,
 }
 
 impl Tree {
-    fn refresh(&mut self, extent: &Extent) -> Result<()> {
-        // A host that makes one call would gain nothing from watches.
-        if self.watcher.is_none() && !self.folders.is_empty() {
+    /// It sets no watch, from which a host that makes one call would gain nothing.
+    fn open(extent: &Extent) -> Result<Self> {
+        let mut tree = saved::load(extent).unwrap_or_default();
+        tree.folders.entry(extent.root.clone()).or_default();
+        let listed = tree.update(tree.all_folders(), extent)?;
+        if listed >= WORTH_SAVING
+            && let Err(error) = saved::save(extent, &tree)
+        {
+            debug!("the folders of {} were not saved: {error:#}", extent.root.display());
+        }
+        Ok(tree)
+    }
+
+    fn refreshed(mut self, extent: &Extent) -> Result<Self> {
+        let changed = self.watcher.as_mut().and_then(Watcher::changed_folders);
+        let unwatched = mem::take(&mut self.unwatched);
+        let due = match changed {
+            Some(mut changed) => {
+                changed.extend(unwatched);
+                // Nothing reports that the root was replaced.
+                changed.insert(extent.root.clone());
+                Vec::from_iter(changed)
+            }
+            None => self.all_folders(),
+        };
+        if self.watcher.is_none() {
             self.watcher = Watcher::new();
         }
-        let mut due = mem::take(&mut self.unwatched);
-        if let Some(watcher) = &mut self.watcher {
-            match watcher.changed_folders() {
-                Some(changed) => due.extend(changed),
-                None => due.extend(self.folders.keys().cloned()),
-            }
-        }
-        // Nothing reports that the root was replaced.
-        self.folders.entry(extent.root.clone()).or_default();
-        due.insert(extent.root.clone());
+        self.update(due, extent)?;
+        Ok(self)
+    }
 
-        let mut due = Vec::from_iter(due);
+    fn all_folders(&self) -> Vec<PathBuf> {
+        self.folders.keys().cloned().collect()
+    }
+
+    /// Brings these folders and their new subfolders up to date, and says how many had to be listed.
+    fn update(&mut self, mut due: Vec<PathBuf>, extent: &Extent) -> Result<usize> {
+        let mut listed = 0;
         while !due.is_empty() {
-            due = self.visit(due, extent);
+            for (path, listing) in self.list_changed(mem::take(&mut due)) {
+                self.record(path, listing, extent, &mut due);
+                listed += 1;
+            }
             ensure!(
                 self.folders.len() <= MAX_FOLDERS,
                 "{} has over {MAX_FOLDERS} folders, too many to search for keys; start in a project's folder, or \
@@ -107,30 +139,24 @@ impl Tree {
                 extent.root.display()
             );
         }
-        Ok(())
+        Ok(listed)
     }
 
-    /// Brings these folders up to date, and gives those that have to be visited next.
-    fn visit(&mut self, paths: Vec<PathBuf>, extent: &Extent) -> Vec<PathBuf> {
+    fn list_changed(&mut self, paths: Vec<PathBuf>) -> Vec<(PathBuf, Listing)> {
         let mut stamped = Vec::new();
         for path in paths {
             let Some(folder) = self.folders.get(&path) else { continue };
             // The watch comes before the listing, so that no change falls between them.
-            if !self.watcher.as_mut().is_some_and(|watcher| watcher.watch(&path)) {
+            if self.watcher.as_mut().is_some_and(|watcher| !watcher.watch(&path)) {
                 self.unwatched.insert(path.clone());
             }
             stamped.push((path, folder.stamp));
         }
         let listings = listing::of_changed(&stamped);
-        let mut next = Vec::new();
-        for ((path, _), listing) in stamped.into_iter().zip(listings) {
-            if let Some(listing) = listing {
-                self.record(path, listing, extent, &mut next);
-            }
-        }
-        next
+        stamped.into_iter().zip(listings).filter_map(|((path, _), listing)| Some((path, listing?))).collect()
     }
 
+    /// Adds to `next` the subfolders that have to be looked at.
     fn record(&mut self, path: PathBuf, listing: Listing, extent: &Extent, next: &mut Vec<PathBuf>) {
         let Listing { stamp, subfolders, findings } = listing;
         // Its parent's listing may have come first, and lacked it.

@@ -89,6 +89,23 @@ fn the_next_call_sees_every_change_to_the_tree() {
 }
 
 #[test]
+fn so_does_the_next_host() {
+    let rig = Rig::new();
+    rig.sh("seq -f many/%g/deep 300 | xargs mkdir -p");
+    plant(&rig, "many/1/deep/.env");
+    let is_denied = |file: &str| rig.tool("read", json!({"file_path": file})).fails(1, "denies reading");
+    is_denied("many/1/deep/.env");
+    assert_eq!(rig.sh("ls ../home/workspaces | wc -l"), "1\n");
+    is_denied("many/1/deep/.env");
+    // Archives and `rsync` set a folder's time back.
+    rig.sh("touch -r many/2/deep ../time; touch many/2/deep/.env; touch -r ../time many/2/deep; mv many/1 many/new");
+    is_denied("many/2/deep/.env");
+    is_denied("many/new/deep/.env");
+    rig.sh("truncate -s 999 ../home/workspaces/*");
+    is_denied("many/2/deep/.env");
+}
+
+#[test]
 fn hooks_are_protected_at_any_depth() {
     needs_bubblewrap!();
     let rig = Rig::new();

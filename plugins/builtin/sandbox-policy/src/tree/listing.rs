@@ -1,17 +1,18 @@
 //! What one folder holds.
 
 use crate::survey::Stamp;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::{fs, panic, thread};
 use tenon_harness::paths;
+use tenon_harness::prelude::*;
 
 /// Fewer are not worth a thread.
 const FOLDERS_PER_THREAD: usize = 64;
 const MAX_THREADS: usize = 8;
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Finding {
     /// A `.env` or the like, which may be a link.
     Dotenv(PathBuf),
@@ -27,7 +28,7 @@ pub struct Listing {
     /// None if the folder could not be listed.
     pub stamp: Option<Stamp>,
     /// Sorted, and without `.git` and links.
-    pub subfolders: Vec<OsString>,
+    pub subfolders: Vec<PathBuf>,
     pub findings: Vec<Finding>,
 }
 
@@ -83,14 +84,14 @@ fn list(folder: &Path, stamp: Stamp) -> io::Result<Listing> {
         if name == ".git" {
             findings.push(Finding::Repository(folder.into()));
         } else if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-            subfolders.push(name);
+            subfolders.push(PathBuf::from(name));
         } else if name == "HEAD" {
             has_head = true;
         } else if matters(&name) {
             findings.push(Finding::Dotenv(entry.path()));
         }
     }
-    if has_head && ["objects", "refs"].iter().all(|part| subfolders.iter().any(|name| name == part)) {
+    if has_head && ["objects", "refs"].iter().all(|part| subfolders.iter().any(|name| name.as_os_str() == *part)) {
         findings.push(Finding::BareRepository(folder.into()));
     }
     subfolders.sort_unstable();
