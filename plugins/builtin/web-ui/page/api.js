@@ -11,7 +11,8 @@ export function takeKey() {
 
 /** @param {string} path @param {RequestInit} [options] */
 export async function request(path, options) {
-  const response = await fetch(path, { ...options, headers: { "tenon-key": localStorage.getItem("key") ?? "" } });
+  // With a cache, Firefox has a second tab wait for the end of the stream that the first reads from the same address.
+  const response = await fetch(path, { ...options, cache: "no-store", headers: { "tenon-key": localStorage.getItem("key") ?? "" } });
   if (!response.ok) throw new Error(await response.text(), { cause: response.status });
   return response;
 }

@@ -3,21 +3,20 @@
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readFileSync, realpathSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { delimiter, dirname, extname, join } from "node:path";
+import { dirname, extname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { test } from "node:test";
-import { chromium } from "playwright-core";
+import { isFirefox, launch } from "./launch.js";
 import { Model } from "./model.js";
 
 const { TENON_BIN = "", PATH = "", TENON_PAGE_FOLDER, SCREENSHOTS, PATIENCE_MS = "60000" } = process.env;
-const CHROMIUM = process.env.CHROMIUM ?? PATH.split(delimiter).map((folder) => join(folder, "chromium")).find(existsSync);
 /** @type {Promise<import("playwright-core").Browser> | undefined} */
 let browser;
 let unfinished = 0;
 
-export const launch = () => chromium.launch({ executablePath: CHROMIUM, args: ["--disable-gpu", "--disable-quic"] });
+export { isFirefox, launch };
 
 /** One of the libraries that cargo built, as another build if `from` is changed `to` text of the same length. */
 export function library(name = "WEATHER", from = "", to = "") {
@@ -126,13 +125,17 @@ export class Rig {
   }
 }
 
-/** Declares a test, unless ONLY is set and is no part of its name. @param {string} name @param {(rig: Rig) => Promise<unknown>} body */
-export function scenario(name, body) {
+/**
+ * Declares a test, unless ONLY is set and is no part of its name.
+ * @param {string} name @param {(rig: Rig) => Promise<unknown>} body
+ * @param {import("playwright-core").BrowserContextOptions} [options] Such as a `locale`.
+ */
+export function scenario(name, body, options) {
   if (!name.includes(process.env.ONLY ?? "")) return;
   unfinished++;
   void test(name, async (context) => {
     const running = await (browser ??= launch());
-    const rig = new Rig(await (await running.newContext({ viewport: { width: 1280, height: 860 } })).newPage());
+    const rig = new Rig(await (await running.newContext({ viewport: { width: 1280, height: 860 }, locale: "en-US", ...options })).newPage());
     try {
       await rig.model.start();
       await body(rig);
