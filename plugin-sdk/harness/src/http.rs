@@ -27,6 +27,9 @@ pub struct Route {
     /// Differs from that of the route that it replaces.
     #[serde(default)]
     pub identity: u64,
+    /// See [`Route::public`].
+    #[serde(default)]
+    pub public: bool,
 }
 
 impl Route {
@@ -36,7 +39,13 @@ impl Route {
     where
         Fut: Future<Output = Result<Response>> + Send + 'static,
     {
-        Self { handle: Callback::new_async(handle), identity: RandomState::new().hash_one(()) }
+        Self { handle: Callback::new_async(handle), identity: RandomState::new().hash_one(()), public: false }
+    }
+
+    /// Lets a `GET` in with the browser's cookie alone, as a link, a script or an image needs. Other servers on this
+    /// machine can learn that cookie, so the route must show nothing private. It has no effect under `/api`.
+    pub fn public(self) -> Self {
+        Self { public: true, ..self }
     }
 }
 

@@ -1,8 +1,8 @@
 //! Who may ask.
 //!
 //! A program sends the token. A browser trades it for a cookie and a key. Browsers send a cookie to every port of a
-//! host, so any other local server that the user visits learns it. It therefore only opens pages; `/api` and whatever
-//! is no `GET` also need the key, which the page keeps in storage that is bound to its port.
+//! host, so any other local server that the user visits learns it. It therefore only opens routes that are
+//! public; all others, `/api` and whatever is no `GET` also need the key, which the page keeps in storage that is bound to its port.
 
 use blake3::Hash;
 use hyper::http::request::Parts;
@@ -81,11 +81,15 @@ impl Access {
         if is_foreign {
             return Some(Response::error(403, "Requests from another site are refused. Type the address in yourself."));
         }
-        let needs_key = !is_read || path == "/api" || path.starts_with("/api/");
+        let may_be_public = is_read && path != "/api" && !path.starts_with("/api/");
+        let is_admitted = self.opens_private_routes(request) || (may_be_public && self.has_cookie(request));
+        (!is_admitted).then(unauthorised)
+    }
+
+    pub fn opens_private_routes(&self, request: &Parts) -> bool {
         let has_key =
             header(request, KEY_HEADER).is_some_and(|key| Hash::from_hex(key).is_ok_and(|key| key == self.key));
-        let is_admitted = self.has_token(request) || (self.has_cookie(request) && (has_key || !needs_key));
-        (!is_admitted).then(unauthorised)
+        self.has_token(request) || (has_key && self.has_cookie(request))
     }
 
     fn has_token(&self, request: &Parts) -> bool {

@@ -68,6 +68,10 @@ impl Server {
         let Some(route) = self.find(&path)? else {
             return Ok(Response::error(404, format!("No plugin serves {path}.")));
         };
+        if !route.public && !self.access.opens_private_routes(&head) {
+            let advice = "This route is private: send the token, or have its plugin mark it with `Route::public`.";
+            return Ok(Response::error(401, advice).header("www-authenticate", "Bearer"));
+        }
         let method = if head.method == Method::HEAD { Method::GET } else { head.method }.to_string();
         let request = Request { method, path, query, headers: public_headers(&head.headers), body };
         let mut response = route.handle.call_async(request).await?;

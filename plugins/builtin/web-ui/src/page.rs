@@ -17,9 +17,9 @@ const HTML: &str = "text/html; charset=utf-8";
 const FRAME: &str = "/ui/frame";
 
 pub fn serve(routes: &Registry<Route>) -> Result<()> {
-    routes.add("/", Route::new(async |request| index(&request)))?;
-    routes.add(FRAME, Route::new(async |_| frame()))?;
-    routes.add("/ui/*", Route::new(async |request| Ok(file(&request.path)))).map(drop)
+    routes.add("/", Route::new(async |request| index(&request)).public())?;
+    routes.add(FRAME, Route::new(async |_| frame()).public())?;
+    routes.add("/ui/*", Route::new(async |request| Ok(file(&request.path))).public()).map(drop)
 }
 
 /// Only the sanitiser may turn text into markup. `frame-src` also keeps a frame from taking itself to another address.

@@ -8,14 +8,22 @@ use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 use tenon_tests::{wait_for, wait_until};
 
-const PAGES: [&str; 5] = ["/", "/ui/main.js", "/ui/frame", "/plugins/easel/client.js", "/easel/exact"];
-const API: [&str; 3] = ["/api/plugins/status", "/api/chat/events", "/%61pi/plugins/status"];
+const PAGES: [&str; 4] = ["/", "/ui/main.js", "/ui/frame", "/easel/public"];
+const PRIVATE: [&str; 7] = [
+    "/api/plugins/status",
+    "/api/chat/events",
+    "/%61pi/plugins/status",
+    "/api/easel/public",
+    "/plugins/easel/client.js",
+    "/easel/exact",
+    "/easel/public/more",
+];
 
 #[test]
 fn every_route_needs_the_token_and_the_right_host_and_origin() {
     let sandbox = Sandbox::with(&["fixture-easel"]);
     let site = Site::start(&sandbox);
-    for path in PAGES.into_iter().chain(API) {
+    for path in PAGES.into_iter().chain(PRIVATE) {
         assert_eq!(status(site.get(path)), 200, "{path}");
         assert_eq!(status(site.get(path).header("origin", &site.origin)), 200, "{path}");
         assert_eq!(status(site.bare(Method::GET, path)), 401, "{path}");
@@ -41,7 +49,7 @@ fn every_route_needs_the_token_and_the_right_host_and_origin() {
 }
 
 #[test]
-fn the_cookie_alone_opens_only_pages() {
+fn the_cookie_alone_opens_only_public_routes() {
     let sandbox = Sandbox::with(&["fixture-easel"]);
     let site = Site::start(&sandbox);
     let signed_in = site.bare(Method::GET, &format!("/?token={}", site.token)).send().unwrap();
@@ -56,7 +64,7 @@ fn the_cookie_alone_opens_only_pages() {
     for path in PAGES {
         assert_eq!(status(with_cookie(Method::GET, path)), 200, "{path}");
     }
-    for (method, path) in API.map(|path| (Method::GET, path)).into_iter().chain([(Method::POST, "/easel/exact")]) {
+    for (method, path) in PRIVATE.map(|path| (Method::GET, path)).into_iter().chain([(Method::POST, "/easel/public")]) {
         assert_eq!(status(with_cookie(method.clone(), path)), 401, "{path}");
         assert_eq!(status(site.bare(method.clone(), path).header("tenon-key", key)), 401, "{path}");
         assert_eq!(status(with_cookie(method, path).header("tenon-key", key)), 200, "{path}");
