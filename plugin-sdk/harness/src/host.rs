@@ -18,8 +18,13 @@ pub trait HostService {
     fn protected_paths(&self) -> Result<Vec<PathBuf>>;
     /// Fails, and says how to mend it, if other users can change `path`.
     fn check_trusted(&self, path: PathBuf) -> Result<()>;
-    /// Switches a row of the profile on or off for good, as `tenon plugin enable` does.
+    /// Switches a row of the profile on or off for good, as `tenon plugin enable` does. It takes effect, or is not saved.
     async fn set_enabled(&self, id: String, enabled: bool) -> Result<()>;
+    /// The JSON Schema of a row's config, if its plugin is loaded and takes one.
+    fn config_schema(&self, id: &str) -> Result<Option<Value>>;
+    /// Applies a JSON Merge Patch to a row's config for good, and gives the file that holds it. All of it takes effect,
+    /// or none is saved.
+    async fn configure(&self, id: String, merge: Value) -> Result<PathBuf>;
     /// Reads a library's manifest, without running it.
     async fn inspect(&self, file: PathBuf) -> Result<Inspection>;
     /// Adds a library to the profile, if it still has the `hash` that was inspected, and returns once it runs. One that

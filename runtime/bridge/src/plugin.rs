@@ -57,6 +57,7 @@ fn described_manifest(declared: &FileManifest, build: &str, description: &Descri
         required: declared.required,
         exclusive: declared.exclusive,
         state: declared.state,
+        config_schema: description.config.as_deref().map(Arc::from),
     }
 }
 

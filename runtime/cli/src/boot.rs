@@ -116,6 +116,12 @@ impl Tree {
         options.patches.iter().fold(builder, Builder::patch_file)
     }
 
+    /// Whether the command line adds rows or patches to the profile's.
+    pub fn has_own_layers(&self) -> bool {
+        let TreeOptions { patches, folders, config, .. } = &self.options;
+        !patches.is_empty() || !folders.is_empty() || config.is_some()
+    }
+
     /// The runtime, from its boot until it is dropped.
     pub fn runtime(&self) -> Option<Arc<Runtime>> {
         self.runtime.lock().upgrade()

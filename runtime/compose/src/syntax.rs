@@ -12,9 +12,22 @@ use crate::node::{Node, Value};
 use crate::{Position, Source};
 use tenon_suggest::nearest;
 
+pub(crate) const MAY_BE_ABSENT: &str = "mayBeAbsent";
 const ROW_KEYS: &[&str] = &["id", "name", "config", "disabled", "inject", "group", "isolate", "optional", "process"];
-const PATCH_KEYS: &[&str] =
-    &["id", "name", "insert", "config", "merge", "disabled", "inject", "group", "isolate", "optional", "process"];
+const PATCH_KEYS: &[&str] = &[
+    "id",
+    "name",
+    "insert",
+    "config",
+    "merge",
+    "disabled",
+    "inject",
+    "group",
+    "isolate",
+    "optional",
+    "process",
+    MAY_BE_ABSENT,
+];
 const INSERT_KEYS: &[&str] = &["id", "name", "insert", "optional"];
 const INCLUDE_KEYS: &[&str] = &["path", "patches", "initial"];
 
@@ -76,6 +89,8 @@ pub(crate) struct Patch {
     pub insert: Option<Vec<RowSpec>>,
     pub config: Option<Node>,
     pub merge: Option<Node>,
+    /// Its row need not exist. Unlike `optional`, this changes nothing about a row that does.
+    pub may_be_absent: bool,
     pub settings: Settings,
     /// `config` as the contents of a group, and of an include. Only composing shows which of them, if either, it is.
     pub contents: [OnceLock<Box<Contents>>; 2],
@@ -159,6 +174,7 @@ impl Syntax<'_, '_> {
             insert: node.get("insert").map(|rows| self.rows(rows, "`insert`")).transpose()?,
             config: node.get("config").cloned(),
             merge: node.get("merge").cloned(),
+            may_be_absent: node.get(MAY_BE_ABSENT).map_or(Ok(false), |flag| flag.flag("`mayBeAbsent`"))?,
             settings: settings(node)?,
             contents: Default::default(),
         })
@@ -226,7 +242,9 @@ fn check_keys(node: &Node, what: &str, known: &[&str]) -> Result<()> {
     let Some((key, field)) = unknown.min_by_key(|(_, field)| field.key.bytes.start) else { return Ok(()) };
     let (label, note) = match key.as_str() {
         "intercept" | "enableLogs" => ("Tenon does not have this dsh feature".to_owned(), None),
-        "insert" | "merge" if known == ROW_KEYS => ("this belongs in a patch, and here is a list of rows".into(), None),
+        "insert" | "merge" | MAY_BE_ABSENT if known == ROW_KEYS => {
+            ("this belongs in a patch, and here is a list of rows".into(), None)
+        }
         key if PATCH_KEYS.contains(&key) && known != INCLUDE_KEYS => {
             ("not allowed beside `insert`".into(), Some("indent it under an inserted row, or give it its own patch"))
         }

@@ -40,7 +40,7 @@ pub use builder::Builder;
 pub use crash::forget_crashes;
 pub use event::{BootError, Event, Problem, Summary};
 pub use mount::{Edit, Library, Mount};
-pub use preview::RowInfo;
+pub use preview::{DisabledRow, RowInfo};
 pub use runtime::Runtime;
 pub use status::{MappedLibrary, PluginStatus, Recent, Status};
 pub use tenon_kernel::{Deadlines, EffectStatus, Failure, FiberState, FiberStatus, Stage, Wait};

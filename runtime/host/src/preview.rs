@@ -1,10 +1,11 @@
 //! What a configuration composes to, without running any plugin's code.
 
 use crate::builder::Options;
-use crate::wanted::{Code, Composition, Wants};
+use crate::wanted::{Code, Composition, Wanted, Wants};
 use crate::{BootError, Problem};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
+use tenon_abi::manifest::Manifest;
 use tenon_compose::{Environment, Error, Source, Tree};
 use tenon_loader::Targets;
 
@@ -26,6 +27,39 @@ pub struct RowInfo {
     pub group: bool,
     /// It, or a group around it, is switched off.
     pub disabled: bool,
+    /// The id of the group or include that holds it.
+    #[serde(skip)]
+    pub parent: Option<String>,
+    /// The name of the layer that made it, then of those that patched it.
+    #[serde(skip)]
+    pub layers: Vec<String>,
+    /// Its config as written: an expression is `{"!!js": CODE}`.
+    #[serde(skip)]
+    pub config: serde_json::Value,
+}
+
+/// A row that is switched off, in a [`Status`](crate::Status).
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct DisabledRow {
+    /// Its id.
+    pub id: String,
+    /// Its code is a part of the application.
+    pub linked: bool,
+    /// The services that it would provide, as far as its code has been read.
+    pub provides: Vec<String>,
+}
+
+impl DisabledRow {
+    pub(crate) fn of(Wanted { row, code }: &Wanted) -> Self {
+        let manifest = match code {
+            Code::Linked(plugin) => Manifest::parse(plugin.manifest()).ok(),
+            Code::File(build) => build.manifest.clone(),
+            Code::Missing(_) => None,
+        };
+        let provides = manifest.map(|manifest| manifest.provides).unwrap_or_default();
+        Self { id: row.id.clone(), linked: matches!(code, Code::Linked(_)), provides }
+    }
 }
 
 pub(crate) fn dump(options: Options) -> Result<String, BootError> {
@@ -55,6 +89,9 @@ pub(crate) fn rows(options: Options) -> Result<Vec<RowInfo>, BootError> {
             linked: matches!(code, Some(Code::Linked(_))),
             group: row.source == Source::Group,
             disabled: row.disabled,
+            layers: row.layers.iter().map(ToString::to_string).collect(),
+            config: row.config.as_written(),
+            parent: row.parent,
             id: row.id,
         }
     };

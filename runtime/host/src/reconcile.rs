@@ -52,6 +52,8 @@ pub(crate) struct Reconciler {
 pub(crate) struct Overview {
     pub running: BTreeMap<String, Wanted>,
     pub disabled: Vec<String>,
+    pub disabled_rows: Vec<crate::DisabledRow>,
+    pub refused_edit: Vec<Problem>,
     pub problems: Vec<Problem>,
     pub warnings: Vec<String>,
 }
@@ -199,6 +201,8 @@ impl Reconciler {
         Overview {
             running: self.running.iter().map(|(id, running)| (id.clone(), running.wanted.clone())).collect(),
             disabled: disabled.clone(),
+            disabled_rows: self.composition.disabled_rows.clone(),
+            refused_edit: self.refused_edit(),
             problems: self.problems(),
             warnings: warnings.clone(),
         }

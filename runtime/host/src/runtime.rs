@@ -82,6 +82,12 @@ impl Runtime {
         self.engine.news.asset(plugin, name)
     }
 
+    /// The JSON Schema of the config of the row `id`, if its plugin is loaded and takes one.
+    pub fn config_schema(&self, id: &str) -> Option<String> {
+        let given = self.engine.kernel.status().into_iter().find(|fiber| fiber.id == id)?.config_schema?;
+        Some(tenon_sdk::Plugin::spell_out(&given).unwrap_or(given).to_string())
+    }
+
     /// The folders and files that it follows for code and configuration.
     pub fn sources(&self) -> Vec<PathBuf> {
         self.engine.sources()

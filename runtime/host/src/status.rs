@@ -15,6 +15,12 @@ pub struct Status {
     pub plugins: Vec<PluginStatus>,
     /// The ids of the rows that are switched off.
     pub disabled: Vec<String>,
+    /// More about those of them that are no groups.
+    #[serde(default)]
+    pub disabled_rows: Vec<crate::DisabledRow>,
+    /// Why the last edit of the configuration is not in effect. These are among the `problems` too.
+    #[serde(default)]
+    pub refused_edit: Vec<Problem>,
     /// What the application itself has registered.
     pub host: Vec<EffectStatus>,
     /// What is on disk and not running.
@@ -125,6 +131,8 @@ impl Status {
         Self {
             plugins: plugins.collect(),
             disabled,
+            disabled_rows: overview.disabled_rows.clone(),
+            refused_edit: overview.refused_edit.clone(),
             host: kernel.own_effects(),
             problems,
             warnings,

@@ -46,6 +46,8 @@ pub struct Manifest {
     pub exclusive: bool,
     /// It hands state to its successor.
     pub state: bool,
+    /// The JSON Schema of its config, in a form that only its loader reads.
+    pub config_schema: Option<Arc<str>>,
 }
 
 /// A service as one plugin knows it.

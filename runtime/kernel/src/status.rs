@@ -35,6 +35,9 @@ pub struct FiberStatus {
     pub running_calls: usize,
     /// What it has registered, oldest first.
     pub effects: Vec<EffectStatus>,
+    /// That of its [`Manifest`](crate::Manifest). It is not serialised.
+    #[serde(skip)]
+    pub config_schema: Option<std::sync::Arc<str>>,
 }
 
 /// One registration, with those inside it.
@@ -105,6 +108,7 @@ impl State {
             failure: record.failure.clone(),
             running_calls: if record.state == FiberState::Unloading { fiber.calls() } else { 0 },
             effects: self.effect_tree(fiber.uid),
+            config_schema: manifest.config_schema.clone(),
         }
     }
 

@@ -17,6 +17,22 @@ struct Switch {
     enabled: bool,
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Configure {
+    id: String,
+    merge: Value,
+}
+
+#[derive(Deserialize)]
+struct Plugin {
+    id: String,
+    name: String,
+    build: String,
+    state: String,
+    child: bool,
+}
+
 #[derive(Clone)]
 struct Tree {
     host: Host,
@@ -36,7 +52,36 @@ pub fn serve(ctx: &Context, routes: &Registry<Route>, host: Host) -> Result<()> 
     add("/api/plugins/events", |tree, _| {
         Ok(Response::events(Stream::new(tree.host.changes()?.map(|changed| changed.map(|()| json!({}))))))
     })?;
-    routes.add("/api/plugins/switch", Route::new(async move |request| tree.switch(request).await)).map(drop)
+    add("/api/plugins/schemas", |tree, _| tree.schemas())?;
+    let host = tree.host.clone();
+    let switch = async move |request: Request| {
+        let Switch { id, enabled } = request.json()?;
+        host.set_enabled(id, enabled).await?;
+        Ok(json!({}))
+    };
+    routes.add("/api/plugins/switch", action(switch))?;
+    let host = tree.host.clone();
+    let configure = async move |request: Request| {
+        let Configure { id, merge } = request.json()?;
+        Ok(json!({"file": host.configure(id, merge).await?}))
+    };
+    routes.add("/api/plugins/configure", action(configure)).map(drop)
+}
+
+/// A `POST`, whose failure is a 400.
+fn action<Fut>(perform: impl FnOnce(Request) -> Fut + Clone + Send + Sync + 'static) -> Route
+where
+    Fut: Future<Output = Result<Value>> + Send + 'static,
+{
+    Route::new(async move |request| {
+        if request.method != "POST" {
+            return Ok(Response::error(405, "An action is a POST.").header("allow", "POST"));
+        }
+        match perform(request).await {
+            Ok(outcome) => Response::json(&outcome),
+            Err(error) => Ok(Response::error(400, error)),
+        }
+    })
 }
 
 impl Tree {
@@ -51,13 +96,7 @@ impl Tree {
 
     /// What the plugins have for the page: a chat, tools, and the build of each that has a browser half.
     fn offer(&self) -> Result<Response> {
-        #[derive(Deserialize)]
-        struct Plugin {
-            name: String,
-            build: String,
-            state: String,
-        }
-        let plugins = Vec::<Plugin>::deserialize(&self.host.status()?["plugins"])?;
+        let plugins = self.plugins()?;
         // One that cannot be read is listed, so that the page asks for it and reports the cause.
         let has_client =
             |plugin: &Plugin| plugin.state == "ACTIVE" && !matches!(self.host.asset(&plugin.name, CLIENT), Ok(None));
@@ -67,14 +106,18 @@ impl Tree {
         Response::json(&json!({"chat": self.routes.get(CHAT_EVENTS)?.is_some(), "tools": tools, "clients": clients}))
     }
 
-    async fn switch(&self, request: Request) -> Result<Response> {
-        if request.method != "POST" {
-            return Ok(Response::error(405, "An action is a POST.").header("allow", "POST"));
+    /// By id, the schema of each row that takes a config.
+    fn schemas(&self) -> Result<Response> {
+        let mut schemas = BTreeMap::new();
+        for plugin in self.plugins()?.into_iter().filter(|plugin| !plugin.child) {
+            if let Some(schema) = self.host.config_schema(&plugin.id)? {
+                schemas.insert(plugin.id, schema);
+            }
         }
-        let switched = async {
-            let Switch { id, enabled } = request.json()?;
-            self.host.set_enabled(id, enabled).await
-        };
-        switched.await.map_or_else(|error| Ok(Response::error(400, error)), |()| Response::json(&json!({})))
+        Response::json(&schemas)
+    }
+
+    fn plugins(&self) -> Result<Vec<Plugin>> {
+        Ok(Vec::deserialize(&self.host.status()?["plugins"])?)
     }
 }

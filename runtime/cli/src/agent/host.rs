@@ -30,6 +30,19 @@ async fn on_own_thread<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Sen
     outcome.await?
 }
 
+/// A refusal as one line for each problem. Its excerpts would show a file that was never saved.
+fn in_plain_words(error: anyhow::Error) -> anyhow::Error {
+    let Some(refused) = error.downcast_ref::<plugin::Refused>() else { return error };
+    let mut text = String::from("nothing was changed:");
+    for problem in &refused.cause.problems {
+        text += &match &problem.plugin {
+            Some(id) => format!("\n{id}: {}", problem.cause),
+            None => format!("\n{}", problem.cause),
+        };
+    }
+    anyhow::Error::msg(text)
+}
+
 impl HostService for OwnTree {
     fn status(&self) -> Result<Value> {
         Ok(serde_json::to_value(self.runtime()?.status())?)
@@ -61,8 +74,18 @@ impl HostService for OwnTree {
     }
 
     async fn set_enabled(&self, id: String, enabled: bool) -> Result<()> {
-        let profile = self.tree.profile.clone();
-        on_own_thread(move || plugin::set_enabled(profile, &id, enabled)).await
+        let tree = self.tree.clone();
+        on_own_thread(move || plugin::set_enabled(tree, &id, enabled)).await.map_err(in_plain_words)
+    }
+
+    fn config_schema(&self, id: &str) -> Result<Option<Value>> {
+        Ok(self.runtime()?.config_schema(id).map(|schema| serde_json::from_str(&schema)).transpose()?)
+    }
+
+    async fn configure(&self, id: String, merge: Value) -> Result<PathBuf> {
+        ensure!(merge.is_object(), "the changes to a config are a mapping of its keys");
+        let tree = self.tree.clone();
+        on_own_thread(move || plugin::configure(tree, &id, &merge)).await.map_err(in_plain_words)
     }
 
     async fn inspect(&self, file: PathBuf) -> Result<Inspection> {

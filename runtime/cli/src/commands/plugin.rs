@@ -18,7 +18,7 @@ use crate::control::{self, Record, Request, Unresponsive};
 use crate::profile::{Profile, ProfileOptions};
 use crate::receipt::Receipt;
 use crate::{home, output};
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -70,13 +70,30 @@ pub fn run(Args { action, profile }: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Switches a row on or off, for a running host.
-pub fn set_enabled(profile: Profile, id: &str, enabled: bool) -> Result<()> {
-    let change = Change::begin(profile)?;
-    switch::set(&change, id, !enabled)?;
-    change.tell_hosts();
-    Ok(())
+/// Switches a row on or off, for the host that runs `tree`.
+pub fn set_enabled(tree: Tree, id: &str, enabled: bool) -> Result<()> {
+    switch::set(&Change::begin_in(tree)?, id, !enabled).map(drop)
 }
+
+/// Changes keys of a row's config, for the host that runs `tree`. Gives the file that holds the change.
+pub fn configure(tree: Tree, id: &str, merge: &serde_json::Value) -> Result<PathBuf> {
+    switch::configure(&Change::begin_in(tree)?, id, merge)
+}
+
+/// A change that was not made, because of these problems.
+#[derive(Debug)]
+pub struct Refused {
+    reason: &'static str,
+    pub cause: BootError,
+}
+
+impl std::fmt::Display for Refused {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "nothing was changed, because {}:\n{}", self.reason, self.cause)
+    }
+}
+
+impl std::error::Error for Refused {}
 
 /// Adds a library for a running host, and takes it out again unless it starts there.
 pub fn install(profile: Profile, library: &LibraryFile, runtime: &Runtime) -> Result<()> {
@@ -95,6 +112,8 @@ pub fn followed_builds(profile: &Profile) -> Vec<PathBuf> {
 /// The right to change a profile. One command in a home has it at a time.
 struct Change {
     profile: Profile,
+    /// That of the host which asks, with the layers of its command line.
+    host: Option<Tree>,
     _lock: File,
 }
 
@@ -108,9 +127,15 @@ impl Change {
             output::note("waiting for another `tenon plugin` command");
             lock.lock().with_context(|| format!("cannot lock {}", path.display()))?;
         }
-        let change = Self { profile, _lock: lock };
+        let change = Self { profile, host: None, _lock: lock };
         change.sweep();
         remove::finish(&change)?;
+        Ok(change)
+    }
+
+    fn begin_in(host: Tree) -> Result<Self> {
+        let mut change = Self::begin(host.profile.clone())?;
+        change.host = Some(host);
         Ok(change)
     }
 
@@ -132,14 +157,28 @@ impl Change {
 
     /// Patches may be waiting for plugins that are yet to be added.
     fn builder(&self) -> Builder {
-        self.tree().builder(Launch::default()).forgiving()
+        self.host.clone().unwrap_or_else(|| self.tree()).builder(Launch::default()).forgiving()
+    }
+
+    /// The profile has to boot with the edit both as the host runs it, and without the host's own layers.
+    fn check_edit(&self, file: &Path, contents: &[u8], id: &str) -> Result<()> {
+        self.check(self.builder().assume_file(file, contents), Some(id))?;
+        if self.host.as_ref().is_some_and(Tree::has_own_layers) {
+            let plain = || self.tree().builder(Launch::default()).forgiving();
+            Self::check_against(plain, plain().assume_file(file, contents), None)?;
+        }
+        Ok(())
     }
 
     /// Refuses a change that brings a new problem. What is wrong with other plugins already does not hold it up.
     fn check(&self, changed: Builder, plugin: Option<&str>) -> Result<()> {
+        Self::check_against(|| self.builder(), changed, plugin)
+    }
+
+    fn check_against(unchanged: impl FnOnce() -> Builder, changed: Builder, plugin: Option<&str>) -> Result<()> {
         let Err(BootError { mut problems }) = changed.check() else { return Ok(()) };
         let before =
-            tracing::subscriber::with_default(tracing::subscriber::NoSubscriber::new(), || self.builder().check());
+            tracing::subscriber::with_default(tracing::subscriber::NoSubscriber::new(), || unchanged().check());
         let before = before.err().map_or(Vec::new(), |error| error.problems);
         let is_old = |problem: &Problem| {
             let is_of_another = problem.plugin.as_deref().map_or(problem.file.is_some(), |id| Some(id) != plugin);
@@ -152,33 +191,45 @@ impl Change {
         if problems.is_empty() {
             return Ok(());
         }
-        bail!("nothing was changed, because the profile would not boot:\n{}", BootError { problems })
+        Err(Refused { reason: "the profile would not boot", cause: BootError { problems } }.into())
     }
 
     fn hosts(&self) -> impl Iterator<Item = Record> {
         control::hosts(&self.profile.home).into_iter().flatten().filter(|host| host.profile == self.profile.name)
     }
 
-    /// Returns once the profile's running hosts have taken the change in, and gives what they then find wrong.
-    fn tell_hosts(&self) -> Vec<(u32, Problem)> {
-        let problems = self.hosts().filter_map(|host| {
+    /// Returns once the profile's running hosts have taken the change in, and gives the id and status of each.
+    fn rescan_hosts(&self) -> Vec<(u32, Status)> {
+        let mut statuses = Vec::new();
+        let own = self.host.as_ref().and_then(Tree::runtime);
+        if let Some(runtime) = &own {
+            runtime.rescan();
+            statuses.push((std::process::id(), runtime.status()));
+        }
+        for host in self.hosts().filter(|host| own.is_none() || host.pid != std::process::id()) {
             let answer = host.ask_once(&Request::Rescan).and_then(|_| host.ask_once(&Request::Status));
             if let Some(silence) = answer.as_ref().err().filter(|error| error.is::<Unresponsive>()) {
                 output::note(format_args!("warning: {silence}\n  = it takes the change in once it runs again"));
             }
-            let status: Status = serde_json::from_str(&answer.ok()?).ok()?;
-            Some(status.problems.into_iter().map(move |problem| (host.pid, problem)))
-        });
-        problems.flatten().collect()
+            let status = answer.ok().and_then(|json| serde_json::from_str(&json).ok());
+            statuses.extend(status.map(|status| (host.pid, status)));
+        }
+        statuses
     }
 
-    /// Only a host finds out whether a plugin's `apply` works.
     fn announce(&self, done: String) -> Result<()> {
-        for (pid, problem) in self.tell_hosts() {
+        announce(self.rescan_hosts(), done)
+    }
+}
+
+/// Only a host finds out whether a plugin's `apply` works.
+fn announce(hosts: Vec<(u32, Status)>, done: String) -> Result<()> {
+    for (pid, status) in hosts {
+        for problem in status.problems {
             output::note(format_args!("warning: in the host {pid}: {}", problem.text.trim_start_matches("error: ")));
         }
-        output::print(done)
     }
+    output::print(done)
 }
 
 impl Drop for Change {

@@ -8,3 +8,4 @@ mod live;
 mod plugin;
 mod realms;
 mod support;
+mod switches;

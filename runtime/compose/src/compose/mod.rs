@@ -128,14 +128,18 @@ struct Composer<'a> {
     plugins_by_path: HashMap<PathBuf, Option<String>>,
     /// The last number given to tell apart rows that derive the same id.
     ordinals: HashMap<String, usize>,
+    /// The ids that any of the user's patches marks with `mayBeAbsent`. No patch has to find those.
+    may_be_absent: BTreeSet<&'a str>,
 }
 
 impl<'a> Composer<'a> {
     fn new(inputs: &'a Inputs<'a>, libraries: &[&'a Library]) -> Self {
         let root = Entry::new(String::new(), Source::Group, "".into());
         let unmounted = |library| Mount { library, claim: Claim::Dropped, entries: BTreeSet::new() };
+        let marked = inputs.patches.iter().flat_map(|layer| layer.patches.iter()).filter(|patch| patch.may_be_absent);
         Self {
             inputs,
+            may_be_absent: marked.filter_map(|patch| Some(patch.target.as_ref()?.0.as_str())).collect(),
             tree: Tree { entries: vec![root], files: BTreeSet::new(), missed: BTreeSet::new(), warnings: Vec::new() },
             slots: vec![Slot { name: Name::GROUP, depth: 0, prefix: "".into(), library: None, patched_at: None }],
             by_id: HashMap::new(),

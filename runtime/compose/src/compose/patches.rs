@@ -42,9 +42,11 @@ impl Composer<'_> {
         if entry.layers.last() != Some(&id_at.document.label) {
             entry.layers.push(id_at.document.label.clone());
         }
-        if scope.owner.is_none() {
+        if scope.owner.is_none() && !patch.may_be_absent {
             entry.implicit = false;
             entry.origin.get_or_insert_with(|| id_at.clone());
+        }
+        if scope.owner.is_none() {
             self.slots[index].patched_at = Some(id_at.clone());
         }
         if is_group { self.patch_contents(index, patch, scope) } else { patch_config(&mut entry.config, patch) }
@@ -80,7 +82,7 @@ impl Composer<'_> {
     }
 
     fn miss(&mut self, patch: &Patch, id: String, id_at: &Position, scope: Scope<'_>) -> Result<()> {
-        if patch.settings.optional == Some(true) {
+        if patch.settings.optional == Some(true) || patch.may_be_absent || self.may_be_absent.contains(id.as_str()) {
             return Ok(());
         }
         let headline = format!("no row has the id `{id}`");

@@ -8,35 +8,98 @@ mod splice;
 use std::sync::Arc;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE};
+use serde_json::{Value as Json, json};
 
 use crate::error::{Error, Result};
 use crate::name::{default_id, is_group};
 use crate::node::{Field, Node, Value};
+use crate::syntax::MAY_BE_ABSENT;
 use crate::yaml::{self, Budget};
+use crate::{Config, Position};
 
 /// Makes the file's last word on `id` be `disabled`, in its last patch for that id or else in a new one.
 pub fn set_disabled(label: &str, file: &[u8], id: &str, disabled: bool) -> Result<Vec<u8>> {
-    let root = parse(label, file)?;
-    let flag = Node { value: Value::Bool(disabled), position: root.position.clone() };
-    let field = |node| Field { key: root.position.clone(), node };
+    let root = set_key(&parse(label, file)?, id, "disabled", &disabled.into())?;
+    Ok(encode(&root, file))
+}
 
+/// Marks `id` with `mayBeAbsent`, in a patch of its own, unless the file does already.
+pub fn allow_absence(label: &str, file: &[u8], id: &str) -> Result<Vec<u8>> {
+    let root = parse(label, file)?;
+    if root.children().any(|patch| changes(patch, id) && may_be_absent(patch)) {
+        return Ok(file.to_owned());
+    }
+    Ok(encode(&append(&root, id, MAY_BE_ABSENT, &true.into())?, file))
+}
+
+/// Changes single keys of the config of `id`, with a `merge` in a patch that is marked `mayBeAbsent`. Such a patch that
+/// is the file's last word on `id` takes the changes in, so that the file does not grow with each.
+pub fn merge_config(label: &str, file: &[u8], id: &str, merge: &Json) -> Result<Vec<u8>> {
+    let mut root = parse(label, file)?;
+    let last = root.children().filter(|patch| changes(patch, id)).last();
+    let joined = last.filter(|patch| may_be_absent(patch)).and_then(|patch| match patch.get("merge") {
+        None => Some(merge.clone()),
+        Some(earlier) if splice::can_be_rewritten(earlier) => {
+            join_merges(Config::new(Some(earlier.clone())).as_written(), merge)
+        }
+        Some(_) => None,
+    });
+    if joined.is_none() {
+        root = append(&root, id, MAY_BE_ABSENT, &true.into())?;
+    }
+    let root = set_key(&root, id, "merge", joined.as_ref().unwrap_or(merge))?;
+    Ok(encode(&root, file))
+}
+
+/// One merge that does what both do. There is none if `later` merges into something that `earlier` has replaced.
+fn join_merges(earlier: Json, later: &Json) -> Option<Json> {
+    let Json::Object(changes) = later else { return Some(later.clone()) };
+    let Json::Object(mut joined) = earlier else { return None };
+    for (key, change) in changes {
+        let value = match joined.remove(key) {
+            Some(earlier) => join_merges(earlier, change)?,
+            None => change.clone(),
+        };
+        joined.insert(key.clone(), value);
+    }
+    Some(Json::Object(joined))
+}
+
+/// Sets a key in the last patch for `id`, or else in a new one.
+fn set_key(root: &Node, id: &str, key: &str, value: &Json) -> Result<Node> {
     let last = root.children().enumerate().filter(|(_, patch)| changes(patch, id)).last();
     let in_place = last.and_then(|(index, patch)| {
         let mut expected = root.clone();
-        insert_field(&mut items(&mut expected)?[index], "disabled", field(flag.clone()));
-        verify(splice::set_disabled(patch, disabled)?, &expected).ok()
+        insert_field(&mut items(&mut expected)?[index], key, field_of(value, &root.position));
+        verify(splice::set_key(patch, key, value)?, &expected).ok()
     });
-    let edited = match in_place {
-        Some(edited) => edited,
-        None => {
-            let id_node = Node { value: Value::Text(id.into()), position: root.position.clone() };
-            let fields = [("id".to_owned(), field(id_node)), ("disabled".to_owned(), field(flag))];
-            let patch = Node { value: Value::Map(Arc::new(fields.into())), position: root.position.clone() };
-            let list = Value::List(Arc::new(root.children().cloned().chain([patch]).collect()));
-            verify(splice::append_patch(&root, id, disabled), &Node { value: list, position: root.position.clone() })?
+    in_place.map_or_else(|| append(root, id, key, value), Ok)
+}
+
+/// Adds a patch for `id` with one key.
+fn append(root: &Node, id: &str, key: &str, value: &Json) -> Result<Node> {
+    let patch = field_of(&json!({"id": id, key: value}), &root.position).node;
+    let list = Value::List(Arc::new(root.children().cloned().chain([patch]).collect()));
+    verify(splice::append_patch(root, id, key, value), &Node { value: list, position: root.position.clone() })
+}
+
+/// What `json` has to read back as. Positions are not compared, so any will do.
+fn field_of(json: &Json, position: &Position) -> Field {
+    let value = match json {
+        Json::Null => Value::Null,
+        Json::Bool(flag) => Value::Bool(*flag),
+        Json::Number(number) => Value::Number(number.clone()),
+        Json::String(text) => Value::Text(text.as_str().into()),
+        Json::Array(items) => Value::List(Arc::new(items.iter().map(|item| field_of(item, position).node).collect())),
+        Json::Object(map) => {
+            Value::Map(Arc::new(map.iter().map(|(key, item)| (key.clone(), field_of(item, position))).collect()))
         }
     };
-    Ok(encode(&edited, file))
+    Field { key: position.clone(), node: Node { value, position: position.clone() } }
+}
+
+fn may_be_absent(patch: &Node) -> bool {
+    patch.get(MAY_BE_ABSENT).is_some_and(|flag| flag.value == Value::Bool(true))
 }
 
 /// Takes `disabled` out of the patches for `id`, and drops those that then say nothing.
@@ -45,7 +108,7 @@ pub fn clear_disabled(label: &str, file: &[u8], id: &str) -> Result<Vec<u8>> {
     remove_all(label, file, |root| {
         let mut patches = root.children().enumerate();
         let (index, patch) = patches.find(|(_, patch)| changes(patch, id) && patch.get("disabled").is_some())?;
-        let says_more = patch.children().count() > 2;
+        let says_more = patch.children().count() > 2 + usize::from(may_be_absent(patch));
         Some([Step::Item(index)].into_iter().chain(says_more.then_some(Step::Key("disabled"))).collect())
     })
 }

@@ -1,7 +1,11 @@
 //! The changes of text behind the edits. Each returns the whole new text, which the caller must verify.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
+use serde_json::Value as Json;
+
+use crate::Config;
 use crate::node::{Field, Node, Value};
 use crate::position::{Position, column_at, line_at, next_token};
 use crate::scalar::quote;
@@ -10,33 +14,52 @@ pub(super) fn is_flow(collection: &Position) -> bool {
     collection.content().starts_with(['[', '{'])
 }
 
-pub(super) fn set_disabled(patch: &Node, disabled: bool) -> Option<String> {
-    let text = &patch.position.document.text;
-    if let Some(node) = patch.get("disabled") {
+/// Whether writing `node` anew would lose no comment, expression or layout.
+pub(super) fn can_be_rewritten(node: &Node) -> bool {
+    node.position.text() == flow(&Config::new(Some(node.clone())).as_written())
+}
+
+/// `value` on one line.
+fn flow(value: &Json) -> String {
+    match value {
+        Json::String(text) => quote(text).into_owned(),
+        Json::Array(items) => format!("[{}]", Vec::from_iter(items.iter().map(flow)).join(", ")),
+        Json::Object(map) => {
+            let fields =
+                BTreeMap::from_iter(map).into_iter().map(|(key, item)| format!("{}: {}", quote(key), flow(item)));
+            format!("{{{}}}", Vec::from_iter(fields).join(", "))
+        }
+        plain => plain.to_string(),
+    }
+}
+
+pub(super) fn set_key(patch: &Node, key: &str, value: &Json) -> Option<String> {
+    let (text, written) = (&patch.position.document.text, flow(value));
+    if let Some(node) = patch.get(key) {
         return match node.value {
-            Value::Bool(written) if written == disabled => Some(text.clone()),
-            _ => Some(replace(text, node.position.bytes.clone(), &disabled.to_string())),
+            Value::Bool(flag) if *value == flag => Some(text.clone()),
+            _ => Some(replace(text, node.position.bytes.clone(), &written)),
         };
     }
     let id = patch.field("id")?;
     let id_end = id.node.position.bytes.end;
     if is_flow(&patch.position) {
-        return Some(replace(text, id_end..id_end, &format!(", disabled: {disabled}")));
+        return Some(replace(text, id_end..id_end, &format!(", {key}: {written}")));
     }
     let (end, indent) = (line_at(text, id_end).end, " ".repeat(column_at(text, id.key.bytes.start)));
-    Some(replace(text, end..end, &format!("{}{indent}disabled: {disabled}", line_ending(text))))
+    Some(replace(text, end..end, &format!("{}{indent}{key}: {written}", line_ending(text))))
 }
 
-pub(super) fn append_patch(root: &Node, id: &str, disabled: bool) -> String {
+pub(super) fn append_patch(root: &Node, id: &str, key: &str, value: &Json) -> String {
     let mut text = root.position.document.text.clone();
-    let (id, eol) = (quote(id), line_ending(&text));
+    let (id, written, eol) = (quote(id), flow(value), line_ending(&text));
     let indent = match root.children().last().map(|last| &last.position.bytes) {
         Some(last) if is_flow(&root.position) => {
             let gap = match &text[line_at(&text, last.start).start..last.start] {
                 indent if indent.trim().is_empty() => format!("{eol}{indent}"),
                 _ => " ".to_owned(),
             };
-            return replace(&text, last.end..last.end, &format!(",{gap}{{id: {id}, disabled: {disabled}}}"));
+            return replace(&text, last.end..last.end, &format!(",{gap}{{id: {id}, {key}: {written}}}"));
         }
         Some(last) => dash_before(&text, last.start).map_or(0, |dash| column_at(&text, dash)),
         None if root.position.bytes.is_empty() => 0,
@@ -52,7 +75,7 @@ pub(super) fn append_patch(root: &Node, id: &str, disabled: bool) -> String {
     let end = markers.filter(closes_list).min().unwrap_or(text.len());
     let gap = if end == 0 || text[..end].ends_with(['\n', '\r']) { "" } else { eol };
     let indent = " ".repeat(indent);
-    replace(&text, end..end, &format!("{gap}{indent}- id: {id}{eol}{indent}  disabled: {disabled}{eol}"))
+    replace(&text, end..end, &format!("{gap}{indent}- id: {id}{eol}{indent}  {key}: {written}{eol}"))
 }
 
 pub(super) fn remove_item(list: &Position, item: &Node) -> Option<String> {

@@ -1,7 +1,7 @@
 //! Edits change what was asked and nothing else, in every encoding and line ending.
 
 use tenon_compose::Error;
-use tenon_compose::edit::{clear_disabled, drop_patches, set_disabled};
+use tenon_compose::edit::{allow_absence, clear_disabled, drop_patches, merge_config, set_disabled};
 
 use crate::support::encodings;
 
@@ -52,8 +52,35 @@ fn clearing() {
             ("- disabled: true # why\n  id: a\n  config: 1\n", "- # why\n  id: a\n  config: 1\n"),
             ("- {id: a, config: 1, disabled: true}\n", "- {id: a, config: 1}\n"),
             ("[{id: a, disabled: true}]", "[]"),
+            ("- {id: a, disabled: true, mayBeAbsent: true}\n- id: b\n", "- id: b\n"),
         ],
     );
+}
+
+#[test]
+fn allowing_absence() {
+    check(
+        |file| allow_absence("p.yml", file, "a"),
+        &[
+            ("- {id: a, config: 1}\n", "- {id: a, config: 1}\n- id: a\n  mayBeAbsent: true\n"),
+            ("- {id: a, mayBeAbsent: true}\n", "- {id: a, mayBeAbsent: true}\n"),
+        ],
+    );
+}
+
+#[test]
+fn merging() {
+    let changes = serde_json::json!({"n": null, "s": {"t": ["北京: #1", "true", 1.5]}});
+    let new = "- id: a\n  merge: {n: null, s: {t: [\"北京: #1\", \"true\", 1.5]}}\n  mayBeAbsent: true\n";
+    let marked = |merge| format!("- {{id: a, mayBeAbsent: true, merge: {merge}}}\n");
+    let joined = marked("{k: 1, n: null, s: {t: [\"北京: #1\", \"true\", 1.5], u: x}}");
+    check(
+        |file| merge_config("p.yml", file, "a", &changes),
+        &[("", new), (&marked("{k: 1, n: 2, s: {u: x}}"), &joined)],
+    );
+    for kept in ["- {id: a, merge: {k: 1}} # mine\n".to_owned(), marked("{k: !!js x }"), marked("{s: null}")] {
+        check(|file| merge_config("p.yml", file, "a", &changes), &[(&kept, &format!("{kept}{new}"))]);
+    }
 }
 
 #[test]

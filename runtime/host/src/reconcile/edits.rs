@@ -149,6 +149,10 @@ impl Reconciler {
         Err(Rejection { composition: Some(composition), ..rejection }.into())
     }
 
+    pub(super) fn refused_edit(&self) -> Vec<Problem> {
+        self.edit.iter().flat_map(|edit| &edit.rejection.problems).cloned().collect()
+    }
+
     pub(super) fn rejections(&self) -> impl Iterator<Item = &Rejection> + Clone {
         self.edit.iter().map(|edit| &*edit.rejection).chain(self.upgrades.values().map(|(_, rejection)| &**rejection))
     }

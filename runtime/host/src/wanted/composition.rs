@@ -3,7 +3,7 @@
 use super::Wants;
 use crate::catalog::{Build, Origin};
 use crate::configuration::Layers;
-use crate::{Failure, Problem, Stage};
+use crate::{DisabledRow, Failure, Problem, Stage};
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -17,6 +17,7 @@ pub(crate) struct Composition {
     libraries: Vec<Offer>,
     pub rows: Vec<Arc<Row>>,
     pub disabled: Vec<String>,
+    pub disabled_rows: Vec<DisabledRow>,
     pub warnings: Vec<String>,
     /// The libraries that had to be left out.
     pub misfits: Vec<Problem>,
@@ -86,9 +87,21 @@ impl Wants {
         let rows = Composition::of_rows(rows).rows;
         let named = self.read_files_of(&rows);
         let warnings = tree.warnings.iter().map(Diagnostic::to_string).collect();
+        let wanted = self.resolve(&Composition::of_rows(disabled.clone()));
+        let disabled_rows = wanted.values().map(DisabledRow::of).collect();
         let disabled = disabled.into_iter().map(|row| row.id).collect();
         let files = Arc::new(Files { layers: tree.files, named });
-        Ok(Composition { layers, libraries, rows, disabled, warnings, misfits, lenient: tree.missed, files })
+        Ok(Composition {
+            layers,
+            libraries,
+            rows,
+            disabled,
+            disabled_rows,
+            warnings,
+            misfits,
+            lenient: tree.missed,
+            files,
+        })
     }
 
     /// Reads the libraries that rows name by path, and lists those that are known for no other reason.
