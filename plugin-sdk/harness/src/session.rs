@@ -80,6 +80,23 @@ impl Sessions {
     }
 }
 
+/// Finds conversations by what was said in them.
+#[tenon_sdk::service(name = "session-search", rebindable)]
+pub trait SessionSearchService {
+    /// The conversations whose prompts and replies have every word of `query`, in any letter case: at most `limit`, the
+    /// last changed first. Those of subagents are left out.
+    fn search(&self, query: &str, limit: usize) -> Result<Vec<Match>>;
+}
+
+/// A conversation that a search has found.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Match {
+    /// Its id.
+    pub session: String,
+    /// The text around the first word of the query.
+    pub excerpt: String,
+}
+
 /// The first line of a log.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

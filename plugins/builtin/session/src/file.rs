@@ -54,6 +54,15 @@ impl Folder {
         Ok(Self { id: id.into(), path: root.join(id) })
     }
 
+    /// Those in `root`, which need not exist.
+    pub fn all(root: &Path) -> Result<Vec<Self>> {
+        let entries = match fs::read_dir(root) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+            entries => entries.with_context(|| format!("cannot list {}", root.display()))?,
+        };
+        Ok(entries.flatten().filter_map(|entry| Self::new(root, entry.file_name().to_str()?).ok()).collect())
+    }
+
     pub fn log(&self) -> PathBuf {
         self.path.join("log.jsonl")
     }

@@ -4,6 +4,7 @@ mod delegated;
 mod file;
 mod index;
 mod log;
+mod search;
 mod seen;
 mod store;
 mod unfinished;
@@ -21,7 +22,7 @@ use tenon_harness::agent::TurnEnd;
 use tenon_harness::paths;
 use tenon_harness::prelude::*;
 use tenon_harness::record::{Draft, InboxAdded, Logged, Record, Title};
-use tenon_harness::session::{Created, Header, History, Page, SessionsService, Summary, Visible};
+use tenon_harness::session::{Created, Header, History, Page, SessionSearch, SessionsService, Summary, Visible};
 use tenon_harness::unfinished::{CallProgress, ReplyProgress};
 use tenon_sdk::futures_lite::stream;
 
@@ -34,9 +35,10 @@ struct Settings {
 }
 
 /// It is exclusive because of its locks, so its own swap waits until no turn runs.
-#[tenon_sdk::plugin(name = "session", provides(Sessions), exclusive)]
+#[tenon_sdk::plugin(name = "session", provides(Sessions, SessionSearch), exclusive)]
 fn apply(ctx: Context, Config(settings): Config<Settings>) -> Result<()> {
     let root = settings.dir.map_or_else(|| Ok(paths::home()?.join("sessions")), |dir| paths::expand(&dir))?;
+    SessionSearch::provide(&ctx, search::Search { root: root.clone() })?;
     let store = Arc::new(Store::new(ctx.clone(), root));
     let (for_replies, for_calls) = (store.clone(), store.clone());
     ctx.on(move |more: ReplyProgress| for_replies.view(&more.session.clone(), |log| log.keep_reply(more)))?;
@@ -96,11 +98,7 @@ impl SessionsService for Service {
     }
 
     fn list(&self) -> Result<Vec<Summary>> {
-        let entries = match std::fs::read_dir(&self.0.root) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
-            entries => entries.with_context(|| format!("cannot list {}", self.0.root.display()))?,
-        };
-        let folders = entries.flatten().filter_map(|entry| Folder::new(&self.0.root, entry.file_name().to_str()?).ok());
+        let folders = Folder::all(&self.0.root)?.into_iter();
         let summary = |folder: Folder| {
             let pass_over = |error: &Error| if folder.log().exists() { warn!("{error:#}") } else { folder.sweep() };
             folder.summary().inspect_err(pass_over).ok()

@@ -45,6 +45,7 @@ fn apply(
     jobs: Optional<Jobs>,
 ) -> Result<()> {
     let (live, routes) = (Live::follow(&ctx)?, ctx.registry::<Route>()?);
+    routes.add("/api/chat/search", list::search_route(&ctx)?)?;
     let exit = Exit { launcher, agents: agents.clone() };
     prompts::intercept(&ctx, &live, sessions.clone(), exit.clone())?;
     ctx.defer_async(async move || exit.close_turns().await)?;

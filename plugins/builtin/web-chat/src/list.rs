@@ -2,11 +2,30 @@
 
 use crate::Chat;
 use std::collections::BTreeMap;
+use tenon_harness::http::{Response, Route};
 use tenon_harness::prelude::*;
-use tenon_harness::session::Summary;
+use tenon_harness::session::{SessionSearch, Summary};
+use tenon_sdk::tokio::task::spawn_blocking;
 
 /// How much of its first prompt stands in for a conversation's title.
 const MAX_WORDS_CHARS: usize = 60;
+/// The most conversations that a search gives.
+const MAX_MATCHES: usize = 50;
+
+/// `GET /api/chat/search?q=WORDS`.
+pub fn search_route(ctx: &Context) -> Result<Route> {
+    let service = ctx.optional::<SessionSearch>()?;
+    Ok(Route::new(async move |request| {
+        let Some(service) = service.get().cloned() else {
+            return Ok(Response::error(400, "No plugin provides `session-search`, so only titles are searched."));
+        };
+        let query = request.query.get("q").cloned().unwrap_or_default();
+        match spawn_blocking(move || service.search(&query, MAX_MATCHES)).await? {
+            Ok(matches) => Response::json(&matches),
+            Err(error) => Ok(Response::error(400, error)),
+        }
+    }))
+}
 
 impl Chat {
     pub fn conversations(&self, open: Option<&str>) -> Result<Vec<Value>> {
@@ -35,7 +54,8 @@ fn line(summary: Summary, open: Option<&str>, running: &[String]) -> Option<Valu
             "updatedAt": updated_at,
             "cwd": header.cwd,
             "parent": header.ancestors.last(),
-            "forked": header.forked_from.is_some(),
+            "createdAt": header.created_at,
+            "forkedFrom": header.forked_from,
             "seedLength": header.seed_length,
         })
     })

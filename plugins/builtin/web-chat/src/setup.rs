@@ -8,6 +8,9 @@ use tenon_harness::credentials::Secret;
 use tenon_harness::llm::{Adapter, Model, ModelSettings};
 use tenon_harness::prelude::*;
 
+/// It plays a script, so it is a choice only where the configuration has made it.
+const REPLAY: &str = "replay";
+
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Setup {
@@ -24,17 +27,26 @@ pub struct Setup {
 struct Key {
     name: String,
     missing: bool,
+    /// `environment`, or the file that holds it.
+    source: Option<String>,
+    /// Whether storing another would take effect.
+    writable: bool,
 }
 
 impl Chat {
     pub fn setup(&self) -> Result<Setup> {
         let key = |(provider, name): (String, String)| {
-            let missing = !self.credentials.describe(&name).is_ok_and(|origin| origin.source.is_some());
-            (provider, Key { name, missing })
+            let origin = self.credentials.describe(&name).ok();
+            let writable = origin.as_ref().is_none_or(|origin| origin.writable);
+            let source = origin.and_then(|origin| origin.source);
+            (provider, Key { name, missing: source.is_none(), source, writable })
         };
+        let default_model = self.llm.resolve(ModelSettings::default())?;
+        let mut models = self.llm.models()?;
+        models.retain(|model| model.provider != REPLAY || default_model.provider == REPLAY);
         Ok(Setup {
-            models: self.llm.models()?,
-            default_model: self.llm.resolve(ModelSettings::default())?,
+            models,
+            default_model,
             keys: self.key_names()?.into_iter().map(key).collect(),
             commands: command::list(&self.ctx, None)?,
             cwd: tenon_harness::paths::working_folder().unwrap_or_default(),

@@ -6,8 +6,8 @@ import { html, icon, useEffect, useMemo, useRef, useState } from "./ui.js";
 const AT_ONCE = 100;
 
 /** @param {Conversation} conversation @param {boolean} isOpen */
-function entry({ id, title, running, forked }, isOpen) {
-  const mark = promptsOf(id).some(({ agent }) => agent) ? "waiting" : running ? "running" : forked && "fork";
+function entry({ id, title, running, forkedFrom }, isOpen) {
+  const mark = promptsOf(id).some(({ agent }) => agent) ? "waiting" : running ? "running" : forkedFrom && "fork";
   return html`<a key=${id} href="#/chat/${id}" aria-current=${isOpen && "page"} title=${title}>
     <span>${title ?? "Untitled"}</span>${mark && html`<i role="img" aria-label=${mark}>${icon(mark)}</i>`}
   </a>`;

@@ -82,7 +82,8 @@ interface Conversation {
   cwd: string;
   running: boolean;
   parent: string | null;
-  forked: boolean;
+  createdAt: number;
+  forkedFrom: string | null;
   seedLength: number;
 }
 
