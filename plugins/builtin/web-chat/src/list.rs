@@ -20,8 +20,12 @@ pub fn search_route(ctx: &Context) -> Result<Route> {
             return Ok(Response::error(400, "No plugin provides `session-search`, so only titles are searched."));
         };
         let query = request.query.get("q").cloned().unwrap_or_default();
-        match spawn_blocking(move || service.search(&query, MAX_MATCHES)).await? {
-            Ok(matches) => Response::json(&matches),
+        match spawn_blocking(move || service.search(&query, MAX_MATCHES + 1)).await? {
+            Ok(mut matches) => {
+                let more = matches.len() > MAX_MATCHES;
+                matches.truncate(MAX_MATCHES);
+                Response::json(&json!({"matches": matches, "more": more}))
+            }
             Err(error) => Ok(Response::error(400, error)),
         }
     }))

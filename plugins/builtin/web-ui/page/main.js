@@ -1,43 +1,48 @@
 // The frame of the page, and what its address means.
 
-import { takeKey } from "./api.js";
+import { SIGNED_OUT, takeKey } from "./api.js";
 import { Chat } from "./chat/chat.js";
 import { Log } from "./chat/log.js";
 import { connect } from "./connection.js";
+import { isChinese, language, t } from "./i18n.js";
 import { Sidebar } from "./sidebar.js";
 import { changes, current, state, update } from "./state.js";
 import { html, iconButton, lazy } from "./ui.js";
 import { render } from "./vendor/preact.js";
 
 const Plugins = lazy(() => import("./plugins/page.js"), "Plugins");
+const Settings = lazy(() => import("./settings/page.js"), "Settings");
 
 /** @type {Dictionary<string>} */
 const TROUBLE = {
-  lost: "The connection to Tenon is lost. Trying again…",
-  refused: "This page is signed out. Open the address that Tenon printed.",
+  lost: t("The connection to Tenon is lost. If it has stopped, start it again and open the address that it prints."),
+  refused: SIGNED_OUT,
 };
 
 function App() {
   const { link, offer, toast, menu } = state;
-  const isChat = state.page === "chat" && offer?.chat;
-  document.title = `${state.prompts.length ? "● " : ""}${isChat ? (current()?.title ?? "New chat") : "Plugins"} · Tenon`;
+  const page = state.page === "chat" && !offer?.chat ? "plugins" : state.page;
+  const isChat = page === "chat";
+  const title = { chat: current()?.title ?? t("New chat"), plugins: t("Plugins"), settings: t("Settings") }[page];
+  document.title = `${state.prompts.length ? "● " : ""}${title} · Tenon`;
   return html`
-    <${Sidebar} isChat=${isChat} />
+    <${Sidebar} page=${page} />
     ${menu && html`<div class="scrim" onClick=${() => update({ menu: false })} />`}
     <main inert=${menu}>
       ${TROUBLE[link] && html`<p class="trouble" role="alert">${TROUBLE[link]}</p>`}
-      ${offer && (isChat ? html`<${Chat} key=${state.log.session} />` : html`<${Plugins} />`)}
-      ${toast && html`<div class="toast" role="alert"><pre>${toast}</pre>${iconButton("failed", "Dismiss", () => update({ toast: "" }))}</div>`}
+      ${offer && (isChat ? html`<${Chat} key=${state.log.session} />` : html`<${page === "settings" ? Settings : Plugins} />`)}
+      ${toast && html`<div class="toast" role="alert"><p>${toast}</p>${iconButton("failed", t("Dismiss"), () => update({ toast: "" }))}</div>`}
     </main>`;
 }
 
 function route() {
   takeKey();
-  const [, page, id = ""] = location.hash.split("/");
+  const [, first, id = ""] = location.hash.split("/");
+  const page = first === "plugins" || first === "settings" ? first : "chat";
   const name = new URLSearchParams(`id=${id}`).get("id") ?? "";
-  const isNew = page !== "plugins" && name !== state.log.session;
+  const isNew = page === "chat" && name !== state.log.session;
   if (isNew) update({ log: new Log(name), reply: undefined });
-  update({ page: page === "plugins" ? page : "chat", id: name, menu: false, toast: "" });
+  update({ page, id: name, menu: false, toast: "" });
   if (isNew || state.link === "connecting") void connect();
 }
 
@@ -59,4 +64,5 @@ changes.addEventListener("change", () => {
 });
 addEventListener("hashchange", route);
 addEventListener("keydown", ({ key }) => key === "Escape" && state.menu && update({ menu: false }));
+document.documentElement.lang = isChinese ? "zh-CN" : language;
 route();

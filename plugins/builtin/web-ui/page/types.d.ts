@@ -87,6 +87,14 @@ interface Conversation {
   seedLength: number;
 }
 
+/** A conversation in the list. */
+interface Line extends Conversation {
+  /** Its number among the forks of one conversation. */
+  fork?: number;
+  /** What a search found in it. */
+  excerpt?: unknown;
+}
+
 interface ModelChoice {
   provider: string;
   model: string;
@@ -95,7 +103,7 @@ interface ModelChoice {
 interface Setup {
   models: { provider: string; id: string }[];
   defaultModel: ModelChoice;
-  keys: Dictionary<{ name: string; missing: boolean }>;
+  keys: Dictionary<{ name: string; missing: boolean; source: string | null; writable: boolean }>;
   commands: [name: string, description: string][];
   cwd: string;
 }
@@ -153,7 +161,7 @@ interface FrameReport {
 
 interface State {
   link: "connecting" | "open" | "lost" | "refused";
-  page: "chat" | "plugins";
+  page: "chat" | "plugins" | "settings";
   /** The conversation or plugin that the address names. */
   id: string;
   offer?: Offer;
@@ -220,13 +228,55 @@ interface HostEvent {
 interface HostStatus {
   plugins: PluginRow[];
   disabled: string[];
+  disabled_rows: { id: string; linked: boolean; provides: string[] }[];
   problems: Problem[];
   warnings: string[];
   still_mapped: { library: string; reason: string }[];
   recent: HostEvent[];
 }
 
-/** A plugin, a disabled row, the host, a service that nothing provides, or a lane for a line. */
+/** A line of the plugins page: a plugin, a row that is switched off, or a library that was not loaded. */
+interface Entry {
+  id: string;
+  state: string;
+  builtIn: boolean;
+  canSwitch: boolean;
+  provides: string[];
+  plugin?: PluginRow;
+  /** What is wrong with it. `details` is the host's whole message. */
+  notes: { kind: "problem" | "warning"; text: string; details?: string }[];
+}
+
+/** The parts of a JSON Schema that a form is made from. */
+interface Schema {
+  $ref?: string;
+  $defs?: Dictionary<Schema>;
+  type?: string | string[];
+  description?: string;
+  default?: unknown;
+  const?: unknown;
+  enum?: unknown[];
+  anyOf?: Schema[];
+  oneOf?: Schema[];
+  items?: Schema;
+  properties?: Dictionary<Schema>;
+  additionalProperties?: Schema | boolean;
+  required?: string[];
+}
+
+/** One control of a config's form. */
+interface Field {
+  path: string[];
+  kind: "choice" | "integer" | "number" | "text" | "lines" | "json" | "expression";
+  description?: string;
+  choices?: unknown[];
+  fallback?: unknown;
+  required?: boolean;
+  /** What the config has now. */
+  value?: unknown;
+}
+
+/** A plugin, a disabled row, the folded built-ins, the host, a service that nothing provides, or a lane for a line. */
 interface GraphNode {
   id: string;
   label: string;

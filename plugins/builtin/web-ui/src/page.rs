@@ -22,13 +22,13 @@ pub fn serve(routes: &Registry<Route>) -> Result<()> {
     routes.add("/ui/*", Route::new(async |request| Ok(file(&request.path))).public()).map(drop)
 }
 
-/// Only the sanitiser may turn text into markup. `frame-src` also keeps a frame from taking itself to another address.
+/// Nothing is parsed as markup but single character references. `frame-src` also keeps a frame from taking itself to another address.
 fn index(request: &Request) -> Result<Response> {
     let host = request.header("host").unwrap_or_default();
     let policy = format!(
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src http://{host}/ui/icon.svg; connect-src 'self'; \
-         frame-src http://{host}{FRAME}; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
-         require-trusted-types-for 'script'; trusted-types dompurify"
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src http://{host}/ui/icon.svg data:; \
+         font-src 'self'; connect-src 'self'; frame-src http://{host}{FRAME}; base-uri 'none'; form-action 'none'; \
+         frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types entity"
     );
     Ok(Response::bytes(HTML, text("index.html")?)
         .header("content-security-policy", policy)
@@ -56,12 +56,13 @@ fn file(path: &str) -> Response {
         return Response::error(404, format!("The page has no file {path}."));
     };
     let media_type = match name.rsplit('.').next() {
-        Some("js") => "text/javascript",
-        Some("css") => "text/css",
+        Some("js") => "text/javascript; charset=utf-8",
+        Some("css") => "text/css; charset=utf-8",
         Some("svg") => "image/svg+xml",
-        _ => "text/plain",
+        Some("woff2") => "font/woff2",
+        _ => "text/plain; charset=utf-8",
     };
-    Response::bytes(&format!("{media_type}; charset=utf-8"), content)
+    Response::bytes(media_type, content)
 }
 
 fn content(name: &str) -> Option<Vec<u8>> {

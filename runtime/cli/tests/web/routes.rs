@@ -72,8 +72,8 @@ fn every_file_of_the_page_is_served() {
             if path.is_dir() {
                 folders.push(path);
             } else if !name.ends_with(".d.ts") && !["index.html", "frame.js"].contains(&name) {
-                let served = site.get(&format!("/ui/{name}")).send().unwrap().text().unwrap();
-                assert!(served == std::fs::read_to_string(&path).unwrap(), "{name}");
+                let served = site.get(&format!("/ui/{name}")).send().unwrap().bytes().unwrap();
+                assert!(served == std::fs::read(&path).unwrap(), "{name}");
             }
         }
     }

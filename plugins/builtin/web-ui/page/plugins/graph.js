@@ -1,12 +1,13 @@
 // Who needs whom.
 
+import { t } from "../i18n.js";
 import { html, useMemo, useState } from "../ui.js";
-import { address } from "./details.js";
+import { address, stateName } from "./parts.js";
 import { layOut } from "./layout.js";
 
-const [WIDTH, HEIGHT, GUTTER] = [152, 24, 44];
+const [WIDTH, HEIGHT, GUTTER] = [176, 28, 44];
 const COLUMN = WIDTH + GUTTER;
-const MAX_LABEL = 19;
+const MAX_LABEL = 20;
 
 /** From one column to the next, and across it if that is a lane. @param {GraphNode} from @param {GraphNode} to */
 function curve(from, to) {
@@ -14,9 +15,9 @@ function curve(from, to) {
   return `M${x1} ${from.y}C${x1 + GUTTER / 2} ${from.y} ${x2 - GUTTER / 2} ${to.y} ${x2} ${to.y}${to.state === "LANE" ? `h${WIDTH}` : ""}`;
 }
 
-/** @param {{status: HostStatus, chosen: string}} props */
-export function Graph({ status, chosen }) {
-  const { nodes, ways, columns, height } = useMemo(() => layOut(status), [status]);
+/** @param {{entries: Entry[], chosen: string, isFolded: boolean, unfold: () => void}} props */
+export function Graph({ entries, chosen, isFolded, unfold }) {
+  const { nodes, ways, columns, height } = useMemo(() => layOut(entries, chosen, isFolded), [entries, chosen, isFolded]);
   const [pointed, point] = useState("");
   const focus = nodes.find(({ id }) => id === (pointed || chosen));
   const width = columns.length * COLUMN - GUTTER;
@@ -27,14 +28,15 @@ export function Graph({ status, chosen }) {
     const { id, label, state, column, y, needs } = node;
     const isNear = !focus || focus === node || needs.includes(focus) || focus.needs.includes(node);
     return html`<a key=${id} href=${id.startsWith(" ") ? undefined : address(id)} tabindex="-1" class="${state} ${isNear ? "" : "far"} ${focus === node ? "lit" : ""}"
-      transform="translate(${column * COLUMN} ${y - HEIGHT / 2})" onPointerEnter=${() => point(id)} onPointerLeave=${() => point("")}>
-      <title>${label}: ${state.toLowerCase()}</title>
+      transform="translate(${column * COLUMN} ${y - HEIGHT / 2})" onClick=${state === "FOLDED" ? unfold : undefined}
+      onPointerEnter=${() => point(id)} onPointerLeave=${() => point("")}>
+      <title>${id.startsWith(" ") ? label : `${label}: ${stateName(state)}`}</title>
       <rect width=${WIDTH} height=${HEIGHT} rx="7" /><circle cx="12" cy=${HEIGHT / 2} r="3.5" />
-      <text x="22" y="16">${label.length > MAX_LABEL ? `${label.slice(0, MAX_LABEL - 1)}…` : label}</text>
+      <text x="22" y="18.5">${label.length > MAX_LABEL ? `${label.slice(0, MAX_LABEL - 1)}…` : label}</text>
     </a>`;
   };
-  return html`<div class="graph" tabindex="0" role="group" aria-label="Dependency graph">
-    <svg viewBox="-2 0 ${width + 4} ${height}" style="min-width:${width * 0.66}px;max-width:${width}px">
+  return html`<div class="graph" tabindex="0" role="group" aria-label=${t("Dependency graph")}>
+    <svg viewBox="-2 0 ${width + 4} ${height}" width=${width + 4} height=${height}>
       <path d=${lines.join("")} /><path class="lit" d=${lit.join("")} />${nodes.map(box)}
     </svg>
   </div>`;

@@ -3,15 +3,21 @@
 // A line that skips a column passes through a lane of its own there, so that it never seems to end at another box. All
 // lines from one provider share their lanes.
 
-const SLOT = { box: 30, lane: 7 };
+import { plural, t } from "../i18n.js";
+import { isHealthyBuiltIn } from "./entries.js";
+
+const SLOT = { box: 36, lane: 7 };
 const MAX_GAP = 30;
 const SWEEPS = 4;
 
 /** @param {string} id @param {string} state @returns {GraphNode} */
 const create = (id, state, label = id) => ({ id, label, state, needs: [], left: [], right: [], column: -1, y: 0 });
 
-/** The ids of boxes that are no plugin start with a space. @param {HostStatus} status */
-function connect({ plugins, disabled }) {
+/**
+ * The boxes, and what each needs. The ids of those that are no plugin start with a space.
+ * @param {Entry[]} entries @param {string} chosen @param {boolean} isFolded
+ */
+function connect(entries, chosen, isFolded) {
   /** @type {Map<string, GraphNode>} */
   const nodes = new Map();
   /** @param {string} id @param {string} state @param {string} [label] */
@@ -20,19 +26,22 @@ function connect({ plugins, disabled }) {
     nodes.set(id, found);
     return found;
   };
-  const live = plugins.filter(({ state }) => state !== "UNLOADING");
-  const providers = new Map(live.flatMap((plugin) => plugin.provides.map((service) => [service, plugin])));
-  for (const plugin of live) {
+  // A provider that runs goes before one that is switched off.
+  const ranked = entries.toSorted((a, b) => Number(Boolean(a.plugin)) - Number(Boolean(b.plugin)));
+  const providers = new Map(ranked.flatMap((entry) => entry.provides.map((service) => [service, entry])));
+  const shown = entries.filter((entry) => !isFolded || !isHealthyBuiltIn(entry) || entry.id === chosen);
+  for (const { id, state, plugin } of shown) {
     /** @param {string} service */
     const source = (service) => {
       const provider = providers.get(service);
       if (provider) return node(provider.id, provider.state);
-      const isMissing = plugin.waits_for.some((wait) => wait.service === service);
-      return isMissing ? node(` ${service}`, "MISSING", `${service}?`) : node(" ", "HOST", "the host");
+      const isMissing = plugin?.waits_for.some((wait) => wait.service === service);
+      return isMissing ? node(` ${service}`, "MISSING", `${service}?`) : node(" ", "HOST", t("the host"));
     };
-    node(plugin.id, plugin.state).needs = [...new Set(plugin.inject.map(source))];
+    node(id, state).needs = [...new Set(plugin?.inject.map(source))];
   }
-  for (const id of disabled) node(id, "DISABLED");
+  const folded = entries.filter(({ id }) => !nodes.has(id)).length;
+  if (folded) node("  ", "FOLDED", plural(folded, "{count} more built-in", "{count} more built-ins"));
   return [...nodes.values()];
 }
 
@@ -80,9 +89,9 @@ function stack(column, side, height) {
   }
 }
 
-/** @param {HostStatus} status */
-export function layOut(status) {
-  const nodes = connect(status);
+/** @param {Entry[]} entries @param {string} chosen @param {boolean} isFolded */
+export function layOut(entries, chosen, isFolded) {
+  const nodes = connect(entries, chosen, isFolded);
   const columns = Array.from({ length: Math.max(0, ...nodes.map(depth)) + 1 }, (_, index) => nodes.filter(({ column }) => column === index));
   const ways = route(columns);
   const height = Math.max(...columns.map(extent));

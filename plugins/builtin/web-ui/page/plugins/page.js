@@ -1,87 +1,62 @@
-// The live tree of plugins.
+// The live tree of plugins: the user's own first, and of the built-ins those that need a look.
 
-import { request } from "../api.js";
+import { t } from "../i18n.js";
 import { state, update } from "../state.js";
-import { count, html, iconButton, useEffect, useRef, useState } from "../ui.js";
-import { clients } from "../views.js";
-import { Details, badge, link, toggle, waitText } from "./details.js";
+import { html, iconButton, useEffect, useRef, useState } from "../ui.js";
+import { Details } from "./details.js";
+import { entriesOf, isHealthyBuiltIn, useHost } from "./entries.js";
 import { Graph } from "./graph.js";
+import { badge, link, notes, stateName, toggle } from "./parts.js";
+import { recent } from "./recent.js";
 
-/** @type {Dictionary<string>} */
-const TINTS = { waiting: "PENDING", removed: "DISABLED" };
+/** A row's place does not depend on its state, so that a switch stays under the pointer. @param {Entry[]} entries */
+const list = (entries) =>
+  html`<ul class="entries">${entries.map((entry) => html`<li key=${entry.id} data-plugin=${entry.id}>
+    <div class="entry">${link(entry.id)}<small>${entry.provides.join(", ")}</small>${badge(entry.state)}${toggle(entry)}</div>
+    ${notes(entry.notes)}
+  </li>`)}</ul>`;
 
-/** @param {HostStatus} status */
-function troubles({ plugins, problems, warnings, still_mapped }) {
-  const tools = state.offer?.tools ?? [];
-  const ofViews = [...clients.values()].flatMap(({ plugin, tools: drawn, error }) => [
-    ...(error ? [`client.js of ${plugin}: ${error}`] : []),
-    ...drawn.filter((tool) => !tools.includes(tool)).map((tool) => `client.js of ${plugin} has a view for \`${tool}\`, and there is no such tool`),
-  ]);
-  const waits = plugins.filter((it) => it.waits_for.length).map((it) => `${it.id} waits for ${it.waits_for.map(waitText).join(", and ")}`);
-  const mapped = still_mapped.map(({ library, reason }) => `${library} is still mapped: ${reason}`);
-  return [
-    problems.map(({ text }) => html`<pre class="problem">${text}</pre>`),
-    [...warnings, ...waits, ...ofViews, ...mapped].map((text) => html`<p class="warning">${text}</p>`),
-  ];
+/** @param {Entry[]} entries */
+function tally(entries) {
+  const states = entries.map((entry) => entry.state);
+  return [...new Set(states)].sort().map((name) => badge(name, t("{count} {state}", { count: states.filter((it) => it === name).length, state: stateName(name) })));
 }
 
-/** @param {HostEvent} event */
-function happening({ at, changed, failed }) {
-  const time = html`<time>${new Date(at).toLocaleTimeString()}</time>`;
-  if (failed) {
-    const { plugin, file, cause, serving } = failed;
-    return html`<li>${time}${badge("FAILED", serving ? "rolled back" : "failed")}
-      <p><b>${plugin ?? file ?? "The configuration"}</b>: ${cause}${serving && html` <small>Build ${serving} is still serving.</small>`}</p></li>`;
-  }
-  if (!changed) return undefined;
-  const verbs = /** @type {const} */ (["swapped", "loaded", "removed", "restarted", "started", "waiting"]).filter((verb) => changed[verb].length);
-  const named = (/** @type {string[]} */ ids) =>
-    ids.length > 6 ? count(ids.length, "plugin") : ids.map((id) => (changed.builds[id] ? `${id} (${changed.builds[id]})` : id)).join(", ");
-  const ms = changed.elapsed.secs * 1e3 + changed.elapsed.nanos / 1e6;
-  return html`<li>${time}${badge(TINTS[verbs[0]] ?? "ACTIVE", verbs[0])}
-    <p>${verbs.map((verb, index) => (index ? `; ${verb} ` : "") + named(changed[verb]))} <small>in ${ms.toFixed(1)} ms</small></p></li>`;
-}
-
-/** @param {HostStatus} status */
-function table({ plugins, disabled }) {
-  const sorted = plugins.toSorted((a, b) => Number(a.linked) - Number(b.linked));
-  return html`<table>
-    <thead><tr><th>Plugin</th><th>State</th><th>Build</th><th>Provides</th><th>On</th></tr></thead>
-    <tbody>
-      ${disabled.map((id) => html`<tr key=${id}><td>${link(id)}</td><td>${badge("DISABLED")}</td><td /><td /><td>${toggle(id, false)}</td></tr>`)}
-      ${sorted.map((it) => html`<tr key=${it.state === "UNLOADING" ? it : it.id}>
-        <td>${link(it.id)}</td><td>${badge(it.state)}</td><td>${it.linked ? "built in" : html`<code>${it.build}</code>`}</td>
-        <td>${it.provides.join(", ")}</td><td>${!it.child && it.state !== "UNLOADING" && toggle(it.id, true)}</td>
-      </tr>`)}
-    </tbody>
-  </table>`;
-}
+/** @param {boolean} isFolded @param {(isFolded: boolean) => void} setFolded */
+const foldButton = (isFolded, setFolded) =>
+  html`<button aria-expanded=${!isFolded} onClick=${() => setFolded(!isFolded)}>${isFolded ? t("Show all") : t("Show fewer")}</button>`;
 
 export function Plugins() {
-  const [status, setStatus] = useState(/** @type {HostStatus | null} */ (null));
+  /** @type {HostStatus | null} */
+  const status = useHost("status");
+  const [isListFolded, foldList] = useState(true);
+  const [isGraphFolded, foldGraph] = useState(true);
+  /** The built-ins that have needed a look during this visit. One that is switched on again does not fold away. */
+  const noticed = useRef(new Set()).current;
   const details = useRef(/** @type {HTMLElement | null} */ (null));
-  // Each change to the plugins brings a new offer. A failure shows as a lost connection.
-  useEffect(() => {
-    const controller = new AbortController();
-    request("/api/plugins/status", { signal: controller.signal }).then((response) => response.json()).then(setStatus, console.debug);
-    return () => controller.abort();
-  }, [state.offer]);
   useEffect(() => details.current?.focus(), [state.id, !status]);
   if (!status) return undefined;
-  const states = [...status.plugins.map((it) => it.state), ...status.disabled.map(() => "DISABLED")];
-  const tally = [...new Set(states)].map((name) => badge(name, `${states.filter((it) => it === name).length} ${name.toLowerCase()}`));
+
+  const { entries, general } = entriesOf(status);
+  for (const entry of entries) if (!isHealthyBuiltIn(entry)) noticed.add(entry.id);
+  const own = entries.filter(({ builtIn }) => !builtIn);
+  const builtIns = entries.filter(({ builtIn }) => builtIn);
+  const shown = builtIns.filter(({ id }) => !isListFolded || noticed.has(id));
+  const folded = builtIns.length - shown.length;
   return html`
-    <header>${iconButton("menu", "Menu", () => update({ menu: true }))}<h1>Plugins</h1>${tally}</header>
+    <header>${iconButton("menu", t("Menu"), () => update({ menu: true }))}<h1>${t("Plugins")}</h1>${tally(entries)}</header>
     <div class="plugin-page">
       <div class="overview">
-        <div aria-live="polite">${troubles(status)}</div>
-        <h2>Dependencies <small>Each plugin stands to the right of those that it needs.</small></h2>
-        <${Graph} status=${status} chosen=${state.id} />
-        <h2>Recent changes</h2>
-        ${status.recent.length ? html`<ol class="recent" tabindex="0">${status.recent.toReversed().map(happening)}</ol>` : html`<p>None yet.</p>`}
-        <h2>All plugins</h2>
-        ${table(status)}
+        <div aria-live="polite">${notes(general)}</div>
+        <h2>${t("Your plugins")}</h2>
+        ${own.length ? list(own) : html`<p>${t("None yet. To add one, run: tenon plugin add --profile web SOURCE")}</p>`}
+        <h2 class="built-ins">${t("Built in")}${foldButton(isListFolded, foldList)}${folded > 0 && html`<small>${t("{count} folded, all running well", { count: folded })}</small>`}</h2>
+        ${shown.length > 0 && list(shown)}
+        <h2 class="dependencies">${t("Dependencies")}${foldButton(isGraphFolded, foldGraph)}<small>${t("Each plugin stands to the right of those that it needs.")}</small></h2>
+        <${Graph} entries=${entries} chosen=${state.id} isFolded=${isGraphFolded} unfold=${() => foldGraph(false)} />
+        <h2>${t("Recent changes")}</h2>
+        ${recent(status.recent)}
       </div>
-      ${state.id && html`<aside ref=${details} tabindex="-1" aria-label=${state.id}><${Details} status=${status} id=${state.id} /></aside>`}
+      ${state.id && html`<aside ref=${details} tabindex="-1" aria-label=${state.id}><${Details} entries=${entries} id=${state.id} /></aside>`}
     </div>`;
 }

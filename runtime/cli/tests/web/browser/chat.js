@@ -76,6 +76,7 @@ scenario("a reply streams as Markdown to two tabs, and markup in it stays text",
   await second.locator(".markdown pre").waitFor();
   turn.send({ content: after });
   for (const tab of [page, second]) await tab.getByText("at all").waitFor();
+  for (const tab of [page, second]) await tab.locator(".hljs-keyword").first().waitFor();
   const streamed = await page.locator(".markdown").innerHTML();
   turn.say("");
   for (const tab of [page, second]) {
@@ -126,7 +127,7 @@ scenario("steer, stop, resume, fork, rename and delete", async (rig) => {
   await rig.press("Delete");
   await rig.see(".intro", "What shall we work on?");
   await page.getByRole("link", { name: "A better title" }).waitFor({ state: "detached" });
-  assert.deepEqual(await page.locator(".conversations a").allInnerTexts(), [model.title]);
+  assert.deepEqual(await page.locator(".conversations a > span").allInnerTexts(), [model.title]);
 });
 
 scenario("a call is denied and approved, with the keyboard alone", async (rig) => {

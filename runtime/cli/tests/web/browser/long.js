@@ -11,7 +11,7 @@ scenario("a conversation of 4,000 steps opens at its end, and only what is near 
   for (let id = 0; id < 120; id++) utimesSync(rig.write(`home/sessions/${id}/log.jsonl`, '{"version":1,"id":"","createdAt":0,"cwd":"/"}\n'), id, id);
   await rig.open();
   await rig.press("Show older");
-  await rig.see('.conversations a:nth-child(121)[href="#/chat/0"]');
+  await rig.see('.conversations a:nth-of-type(121)[href="#/chat/0"]');
   await page.locator(`a[href$="${SESSION}"]`).click();
   /** @param {string} text */
   const seeInView = (text) =>

@@ -10,3 +10,6 @@ import "./work.js";
 import "./delegation.js";
 import "./hooks.js";
 import "./long.js";
+import "./markdown.js";
+import "./list.js";
+import "./settings.js";

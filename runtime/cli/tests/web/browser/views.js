@@ -22,9 +22,9 @@ scenario("a view reaches nothing outside its frame, and one that fails leaves th
 
   await page.getByRole("link", { name: "Plugins" }).click();
   await rig.see(".warning", "the paint spilled");
-  await rig.see(".warning", "easel has a view for `sculpt`, and there is no such tool");
+  await rig.see('[data-plugin="easel"] .warning', "has a view for `sculpt`, and there is no such tool");
   rig.add("easel", library("EASEL", "export const views", "export const (iews"));
-  await rig.see(".warning", "client.js of easel: SyntaxError");
+  await rig.see('[data-plugin="easel"] .warning', "client.js: SyntaxError");
   rig.errors = [];
 });
 

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { rmSync } from "node:fs";
-import { library, scenario } from "./rig.js";
+import { isFirefox, library, scenario } from "./rig.js";
 
 const FORECAST = {
   current: { time: "2026-10-03T12:30", weather_code: 2, is_day: 1, temperature_2m: 18.2, apparent_temperature: 16.4, relative_humidity_2m: 41, wind_speed_10m: 12, wind_direction_10m: 315 },
@@ -72,10 +72,14 @@ scenario("the weather turn shows its skill, card and statistics, through a reloa
   await card.getByText(/Feels LIKE/).waitFor();
 
   await page.setViewportSize({ width: 375, height: 760 });
-  await page.emulateMedia({ reducedMotion: "reduce" });
-  await card.evaluate(async () => {
-    while (document.getAnimations().length) await new Promise((done) => setTimeout(done, 20));
-  });
+  await page.waitForFunction(() => innerWidth === 375);
+  // Firefox's driver cannot change a media feature.
+  if (!isFirefox) {
+    await page.emulateMedia({ reducedMotion: "reduce" });
+    await card.evaluate(async () => {
+      while (document.getAnimations().length) await new Promise((done) => setTimeout(done, 20));
+    });
+  }
   assert.ok(await page.locator(".timeline").evaluate((it) => it.scrollWidth <= it.clientWidth && it.clientWidth === innerWidth));
   await rig.shoot("phone");
   await rig.press("Menu");
