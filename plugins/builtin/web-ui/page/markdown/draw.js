@@ -59,7 +59,7 @@ function drawToken(token, isGrowing, depth) {
   if (depth > MAX_DEPTH) return token.raw;
   const inner = (tokens = token.tokens) => draw(tokens, isGrowing, depth + 1);
   switch (token.type) {
-    case "space": case "def": return null;
+    case "space": case "def": return "\n";
     case "text": return token.tokens ? inner() : decode(token.raw);
     case "escape": return token.text;
     case "checkbox": return token.checked ? "☑ " : "☐ ";
