@@ -70,10 +70,10 @@ impl Request {
         self.headers.get(name).map(String::as_str)
     }
 
-    /// The body, read as JSON.
+    /// The body, read as JSON within the [limits](crate::json).
     pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
         let text = self.body.0.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.body.0);
-        serde_json::from_slice(text).context("the body is not the JSON that was expected")
+        crate::json::parse(text).context("the body is not the JSON that was expected")
     }
 }
 

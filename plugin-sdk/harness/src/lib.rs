@@ -28,6 +28,7 @@ pub mod fs;
 pub mod host;
 pub mod http;
 pub mod jobs;
+pub mod json;
 pub mod launcher;
 pub mod llm;
 pub mod message;

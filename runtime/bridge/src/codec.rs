@@ -1,5 +1,11 @@
 //! The value encoding, MessagePack, for the few values that the host reads or writes itself.
 
+mod json;
+mod shape;
+
+pub(crate) use json::{Key, Refusal, transcode};
+pub(crate) use shape::Shape;
+
 use serde::{Deserialize, Serialize};
 use tenon_kernel::{Fault, FaultKind, Handle, Request, Value};
 
@@ -39,10 +45,12 @@ pub(crate) fn handle(handle: Handle) -> Value {
 }
 
 pub(crate) fn from_json(json: &[u8]) -> Result<Value, Fault> {
-    // MessagePack wants the length of a map or array first, so this cannot stream.
-    let tree: serde_json::Value =
-        serde_json::from_slice(json).map_err(|error| invalid(format!("bad JSON: {error}")))?;
-    Ok(if tree.is_null() { Value::default() } else { encode(&tree, Vec::new()) })
+    match transcode(json, None) {
+        Ok(bytes) if bytes == NIL => Ok(Value::default()),
+        Ok(bytes) => Ok(Value { bytes: bytes.into(), handles: Vec::new() }),
+        Err(Refusal::Syntax(error)) => Err(invalid(format!("bad JSON: {error}"))),
+        Err(Refusal::Unfit(cause)) => Err(invalid(cause)),
+    }
 }
 
 pub(crate) fn to_json(bytes: &[u8]) -> Result<Vec<u8>, Fault> {

@@ -4,6 +4,12 @@ use std::time::Duration;
 
 /// Bytes in one layer, together with the files that it includes.
 pub const LAYER_BYTES: usize = 8 << 20;
+/// Values in one layer, with keys and what aliases stand for. Each takes about 50 bytes, and more as JSON.
+pub const VALUES: usize = 1_000_000;
+/// Mappings among those values. Each takes a kilobyte or more.
+pub const MAPPINGS: usize = 100_000;
+/// Commas, colons, brackets and quotes in one `[…]` or `{…}`, which the parser may have to read whole.
+pub const FLOW_MARKS: usize = 1_000_000;
 /// Levels of lists and mappings in one file, after aliases are expanded.
 pub const NESTING: usize = 64;
 /// Bytes that the aliases of one layer may stand for, each value counting as its text plus 16.
@@ -20,7 +26,7 @@ pub const ID_BYTES: usize = 256;
 pub const SERVICE_BYTES: usize = 16 << 20;
 /// Time for one `disabled` expression, or for all the expressions of one config.
 pub const EXPRESSION_TIME: Duration = Duration::from_secs(1);
-/// Heap of the JavaScript engine.
+/// Heap of the JavaScript engine, and also what the results of one config's expressions may take.
 pub const EXPRESSION_HEAP_BYTES: usize = 32 << 20;
 /// Stack of the JavaScript engine, which runs on a thread of its own.
 pub const EXPRESSION_STACK_BYTES: usize = 512 << 10;

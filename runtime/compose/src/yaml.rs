@@ -1,18 +1,23 @@
 //! Bytes → [`Node`]s, within the limits.
 
+mod input;
+
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use saphyr_parser::{Event, Marker, Parser, ScalarStyle, ScanError, StrInput, Tag};
+use saphyr_parser::{Event, Marker, Parser, ScalarStyle, ScanError, Tag};
 
 use crate::error::{Error, Result};
 use crate::node::{Field, Map, Node, Value};
 use crate::position::{Document, Position, line_at};
 use crate::{Diagnostic, limits, scalar};
+use input::Metered;
 
 const QUOTE_EXPRESSION: &str = "put an expression in quotes if it holds `: ` or starts with punctuation";
+const MOVE_DATA: &str = "put data of this size in a file of its own, and its path in the config";
 
 /// What one layer has used of its limits, includes and all.
 #[derive(Clone, Copy, Default)]
@@ -20,6 +25,25 @@ pub(crate) struct Budget {
     pub includes: usize,
     bytes: usize,
     alias_bytes: usize,
+    size: Size,
+}
+
+/// How much a tree holds.
+#[derive(Clone, Copy, Default)]
+struct Size {
+    values: usize,
+    mappings: usize,
+}
+
+impl Size {
+    fn of_one(is_map: bool) -> Self {
+        Self { values: 1, mappings: usize::from(is_map) }
+    }
+
+    fn add(&mut self, other: Self) {
+        self.values += other.values;
+        self.mappings += other.mappings;
+    }
 }
 
 impl Budget {
@@ -41,14 +65,27 @@ impl Budget {
             }
         }
     }
+
+    fn spend(&mut self, size: Size, position: &Position) -> Result<()> {
+        self.size.add(size);
+        let (what, limit) = match self.size {
+            Size { values, .. } if values > limits::VALUES => ("values", limits::VALUES),
+            Size { mappings, .. } if mappings > limits::MAPPINGS => ("mappings", limits::MAPPINGS),
+            _ => return Ok(()),
+        };
+        let label = format!("this passes the limit of {limit} {what} in a layer");
+        Err(Error::at(position, format!("there are too many {what}"), label).note(MOVE_DATA))
+    }
 }
 
 /// Parses the one YAML document in `document`. Text with none is null.
 pub(crate) fn parse(document: &Arc<Document>, budget: &mut Budget) -> Result<Node> {
     let text = document.text.as_str();
+    let marks = Cell::new(0);
     let mut builder = Builder {
         document,
-        parser: Parser::new_from_str(text),
+        parser: Parser::new(Metered::new(text, &marks)),
+        marks: &marks,
         offsets: (!text.is_ascii()).then(|| text.char_indices().map(|(at, _)| at as u32).collect()),
         anchors: HashMap::new(),
         budget,
@@ -77,12 +114,15 @@ pub(crate) fn parse(document: &Arc<Document>, budget: &mut Budget) -> Result<Nod
 struct Measured {
     node: Node,
     bytes: usize,
+    size: Size,
     height: usize,
 }
 
 struct Builder<'a> {
     document: &'a Arc<Document>,
-    parser: Parser<'a, StrInput<'a>>,
+    parser: Parser<'a, Metered<'a>>,
+    /// How much punctuation the parser has read since its last event.
+    marks: &'a Cell<usize>,
     /// The parser counts characters. This has the byte offset of each, unless they are the same.
     offsets: Option<Vec<u32>>,
     anchors: HashMap<usize, Measured>,
@@ -94,7 +134,13 @@ struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     fn next(&mut self) -> Result<(Event<'a>, Range<usize>)> {
-        match self.parser.next_event() {
+        let next = self.parser.next_event();
+        if self.marks.take() > limits::FLOW_MARKS {
+            let limit = format!("it may have {} commas, colons, brackets and quotes", limits::FLOW_MARKS);
+            let position = self.position(self.end..self.end);
+            return Err(Error::at(&position, "the next `[…]` or `{…}` is too long", limit).note(MOVE_DATA));
+        }
+        match next {
             Some(Ok((event, span))) => Ok((event, self.offset(span.start)..self.offset(span.end))),
             Some(Err(error)) => Err(self.syntax_error(&error)),
             None => Ok((Event::StreamEnd, self.end..self.end)),
@@ -145,11 +191,18 @@ impl<'a> Builder<'a> {
             let limit = format!("this one passes the limit of {} MiB", limits::ALIAS_BYTES >> 20);
             return Err(Error::at(&position, "aliases expand to too much", limit));
         }
+        self.budget.spend(measured.size, &position)?;
         measured.node.position = position;
         Ok(measured)
     }
 
-    fn scalar(&self, text: &str, style: ScalarStyle, tag: Option<&Tag>, mut position: Position) -> Result<Measured> {
+    fn scalar(
+        &mut self,
+        text: &str,
+        style: ScalarStyle,
+        tag: Option<&Tag>,
+        mut position: Position,
+    ) -> Result<Measured> {
         let start = position.bytes.start;
         let content = position.content();
         let length = match style {
@@ -173,7 +226,9 @@ impl<'a> Builder<'a> {
                     .note("put it in quotes if it is text")
             })?,
         };
-        Ok(Measured { node: Node { value, position }, bytes: text.len() + 16, height: 0 })
+        let size = Size::of_one(false);
+        self.budget.spend(size, &position)?;
+        Ok(Measured { node: Node { value, position }, bytes: text.len() + 16, size, height: 0 })
     }
 
     fn collection(&mut self, is_map: bool, opening: &Position, depth: usize) -> Result<Measured> {
@@ -181,6 +236,8 @@ impl<'a> Builder<'a> {
         let (start, is_flow) = (opening.bytes.start, opening.content().starts_with(open));
         self.flow_depth += usize::from(is_flow);
         self.end = start;
+        let mut size = Size::of_one(is_map);
+        self.budget.spend(size, opening)?;
         let (mut items, mut bytes, mut height) = (Vec::new(), 16, 0);
         let closing = loop {
             match self.next()? {
@@ -188,6 +245,7 @@ impl<'a> Builder<'a> {
                 (event, at) => {
                     let item = self.node(event, at, depth + 1)?;
                     bytes += item.bytes;
+                    size.add(item.size);
                     height = height.max(item.height);
                     items.push(item.node);
                 }
@@ -196,8 +254,9 @@ impl<'a> Builder<'a> {
         self.flow_depth -= usize::from(is_flow);
         let bracket = is_flow.then(|| self.document.text[closing..].find(close)).flatten();
         let end = bracket.map_or(self.end.max(start), |at| closing + at + 1);
+        items.shrink_to_fit();
         let value = if is_map { Value::Map(Arc::new(pair_up(items)?)) } else { Value::List(Arc::new(items)) };
-        Ok(Measured { node: Node { value, position: self.position(start..end) }, bytes, height: height + 1 })
+        Ok(Measured { node: Node { value, position: self.position(start..end) }, bytes, size, height: height + 1 })
     }
 
     /// The parser lets some tabs pass as separation, which would change what a line is nested in.

@@ -2,6 +2,7 @@
 
 mod changes;
 mod handler;
+mod oversized;
 mod route;
 mod stdio;
 mod tools;

@@ -69,6 +69,9 @@ impl Endpoint {
         if let Some(session) = session.as_ref().filter(|_| request.method == "GET") {
             return Ok(notifications(self.changes.since(start_of(session))));
         }
+        if let Some(refusal) = crate::oversized::refusal(&request.body.0) {
+            return Ok(Response::json(&refusal)?.status(413));
+        }
         // The service says what is wrong with a message.
         let Outline { id, method, params } = request.json().unwrap_or_default();
         if let Some(session) = session.clone().filter(|_| method == "notifications/cancelled") {

@@ -117,6 +117,9 @@ impl Lines {
 }
 
 fn parse(line: &str) -> Result<ClientJsonRpcMessage, Box<ServerJsonRpcMessage>> {
+    if let Some(refusal) = crate::oversized::refusal(line.as_bytes()) {
+        return Err(Box::new(refusal));
+    }
     // The general way tries every kind of message in turn, which takes longer than the call itself.
     if let Ok(JsonRpcRequest::<CallToolRequest> { id, request, .. }) = serde_json::from_str(line) {
         return Ok(JsonRpcMessage::request(request.into(), id));

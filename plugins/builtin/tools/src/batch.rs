@@ -105,12 +105,13 @@ impl<'a> Batch<'a> {
     async fn plan(&self, RequestedCall { id, name, arguments: written }: RequestedCall) -> Result<Planned> {
         let parsed = match written.trim() {
             "" | "null" => Ok(json!({})),
-            text => serde_json::from_str::<Value>(text),
+            text => tenon_harness::json::parse::<Value>(text.as_bytes()),
         };
         let mut plan = Plan::default();
         let tool = self.find(&name).await?.map_err(Box::new).and_then(|tool| {
             let arguments = parsed.as_ref().map_err(|error| {
-                ToolResult::error("INVALID_ARGS", format!("invalid arguments: they are not JSON: {error}"))
+                let what = if error.is_data() { "" } else { "they are not JSON: " };
+                ToolResult::error("INVALID_ARGS", format!("invalid arguments: {what}{error}"))
             })?;
             plan = self.validate(&tool, arguments, "")?;
             Ok(Arc::new(tool))

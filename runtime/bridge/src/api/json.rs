@@ -1,8 +1,9 @@
 //! Calls whose arguments a person typed as JSON.
 
 use super::{Borrowed, PluginContext, Route, unknown_method};
-use crate::codec::{self, invalid};
+use crate::codec::{self, Key, Refusal, Shape, invalid};
 use crate::object::Object;
+use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::Value as Json;
 use std::sync::Arc;
 use tenon_kernel::{Context, Fault, Handle, Request, Value, did_you_mean, invoke};
@@ -76,65 +77,40 @@ fn arguments(contract: &Json, service: &str, method: &str, args: &str) -> Result
         methods.get(method).ok_or_else(|| unknown_method(&format!("`{service}`"), method, &keys(methods)))?;
     let known = keys(&described["args"]["properties"]);
     let takes = || if known.is_empty() { "no arguments".into() } else { format!("`{}`", known.join("`, `")) };
-    let given: Option<serde_json::Map<String, Json>> = serde_json::from_str(args)
-        .map_err(|error| invalid(format!("`{service}.{method}` takes a JSON object with {}: {error}", takes())))?;
-    let given = Json::Object(given.unwrap_or_default());
-    if let Some(name) = keys(&given).into_iter().find(|name| !known.contains(name)) {
-        let near = did_you_mean(name, known.iter().copied());
+    let no_object = |error| invalid(format!("`{service}.{method}` takes a JSON object with {}: {error}", takes()));
+
+    let args = if args.trim() == "null" { "{}" } else { args };
+    let unknown = serde_json::Deserializer::from_str(args).deserialize_map(FirstUnknownKey(&known));
+    if let Some(name) = unknown.map_err(no_object)? {
+        let near = did_you_mean(&name, known.iter().copied());
         return Err(invalid(format!("`{service}.{method}` has no argument `{name}`; it takes {}{near}", takes())));
     }
-    let typed = typed(contract, &described["args"], &given, "");
-    Ok(codec::encode(
-        &typed.map_err(|cause| invalid(format!("bad arguments for `{service}.{method}`: {cause}")))?,
-        Vec::new(),
-    ))
+    match codec::transcode(args.as_bytes(), Some(Shape::new(contract, &described["args"]))) {
+        Ok(bytes) => Ok(Value { bytes: bytes.into(), handles: Vec::new() }),
+        Err(Refusal::Syntax(error)) => Err(no_object(error)),
+        Err(Refusal::Unfit(cause)) => Err(invalid(format!("bad arguments for `{service}.{method}`: {cause}"))),
+    }
 }
 
-/// Says where `json` is of another type than its schema, which the provider's decoder cannot. It also turns the keys
-/// of a map of integers, which JSON has to write as text, into integers.
-fn typed(contract: &Json, schema: &Json, json: &Json, path: &str) -> Result<rmpv::Value, String> {
-    let schema = match schema["anyOf"].as_array().map(Vec::as_slice) {
-        Some([some, none]) if none["type"] == "null" && !json.is_null() => some,
-        _ => schema,
-    };
-    let schema =
-        schema["$ref"].as_str().and_then(|target| contract.pointer(target.strip_prefix('#')?)).unwrap_or(schema);
-    let types: Vec<&str> =
-        schema["type"].as_array().into_iter().flatten().chain([&schema["type"]]).filter_map(Json::as_str).collect();
-    let fits = |kind: &&str| match *kind {
-        "null" => json.is_null(),
-        "boolean" => json.is_boolean(),
-        "integer" => json.is_i64() || json.is_u64(),
-        "number" => json.is_number(),
-        "string" => json.is_string(),
-        "array" => json.is_array(),
-        _ => json.is_object(),
-    };
-    if !types.is_empty() && !types.iter().any(fits) {
-        return Err(format!("`{path}` must be of the type {}", types.join(" or ")));
+/// Finds the first of an object's keys that is none of these.
+struct FirstUnknownKey<'a>(&'a [&'a str]);
+
+impl<'de> Visitor<'de> for FirstUnknownKey<'_> {
+    type Value = Option<String>;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("a map")
     }
-    let inner =
-        |schema, step: &str, json| typed(contract, schema, json, format!("{path}.{step}").trim_start_matches('.'));
-    let numbered =
-        schema["patternProperties"].as_object().into_iter().flatten().find(|(pattern, _)| pattern.ends_with(r"\d+$"));
-    let field = |(key, json): (&String, _)| match (numbered, serde_json::from_str::<serde_json::Number>(key)) {
-        (Some((_, schema)), Ok(number)) => Ok((untyped(&number), inner(schema, key, json)?)),
-        _ => Ok((
-            key.as_str().into(),
-            inner(schema["properties"].get(key).unwrap_or(&schema["additionalProperties"]), key, json)?,
-        )),
-    };
-    match json {
-        Json::Object(fields) => fields.iter().map(field).collect::<Result<_, String>>().map(rmpv::Value::Map),
-        Json::Array(items) => {
-            items.iter().enumerate().map(|(index, item)| inner(&schema["items"], &index.to_string(), item)).collect()
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Self::Value, A::Error> {
+        let mut unknown = None;
+        while let Some((Key(key), IgnoredAny)) = entries.next_entry()? {
+            if unknown.is_none() && !self.0.contains(&key.as_ref()) {
+                unknown = Some(key.into_owned());
+            }
         }
-        scalar => Ok(untyped(scalar)),
+        Ok(unknown)
     }
-}
-
-fn untyped(scalar: &impl serde::Serialize) -> rmpv::Value {
-    rmpv::ext::to_value(scalar).unwrap_or(rmpv::Value::Nil)
 }
 
 #[cfg(test)]
@@ -158,5 +134,38 @@ mod tests {
     fn a_wrong_type_is_named_by_its_path() {
         let fault = arguments(&contract(), "shop", "count", r#"{"stock": {"7": "two"}}"#).err().unwrap();
         assert_eq!(fault.message, "bad arguments for `shop.count`: `stock.7` must be of the type integer");
+    }
+
+    #[test]
+    fn each_length_is_encoded_as_a_tree_would_be() {
+        for length in [0, 1, 15, 16, 65_535, 65_536] {
+            let list = Json::from_iter((0..length).map(|n| n - 40));
+            let map = Json::from_iter((0..length).map(|n| (format!("k\n{n:05}"), Json::from(f64::from(n) / 4.0))));
+            let tree = serde_json::json!([list, {"inner": map}, [null, true, "\u{e9}\"", u64::MAX]]);
+            let streamed = codec::from_json(tree.to_string().as_bytes()).unwrap();
+            assert!(streamed.bytes == codec::encode(&tree, Vec::new()).bytes, "{length}");
+        }
+    }
+
+    #[test]
+    fn only_what_a_provider_allocates_for_counts_towards_the_limit() {
+        let list_of = |items: Json| serde_json::json!({"type": "array", "items": items});
+        let point = serde_json::json!({"type": "object", "properties": {"x": {}, "y": {}}});
+        let properties = serde_json::json!({
+            "bytes": list_of(serde_json::json!({"type": "integer"})),
+            "points": list_of(point),
+            "anything": true,
+        });
+        let contract = serde_json::json!({"methods": {"take": {"args": {"properties": properties}}}});
+        let call = |name: &str, item: &str, count| {
+            let args = format!(r#"{{"{name}": [{}]}}"#, vec![item; count].join(","));
+            arguments(&contract, "sink", "take", &args).map(drop).map_err(|fault| fault.message.to_string())
+        };
+        assert_eq!(call("bytes", "0", 1_000_001), Ok(()));
+        assert_eq!(call("points", r#"{"x":0,"y":0}"#, 400_000), Ok(()));
+        assert_eq!(call("anything", "0", 1_000_000), Ok(()));
+        let refusal = "bad arguments for `sink.take`: their lists and maps may have 1000000 items at most";
+        assert_eq!(call("anything", "0", 1_000_001), Err(refusal.into()));
+        assert_eq!(call("anything", r#"{"x":0,"y":0}"#, 400_000), Err(refusal.into()));
     }
 }

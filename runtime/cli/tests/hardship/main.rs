@@ -5,6 +5,7 @@
 #[path = "../cli/support.rs"]
 mod support;
 
+mod dense;
 mod disks;
 mod kills;
 mod limits;

@@ -10,7 +10,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use serde_json::Value as Json;
 
 use crate::error::{Error, Result};
-use crate::{ErrorKind, Position};
+use crate::{ErrorKind, Position, limits};
 
 /// Answers `ctx.SERVICE.FIELD`, or says why not, for example because the row does not inject that service.
 pub type ServiceFields<'a> = dyn Fn(&str, &str) -> std::result::Result<Json, String> + 'a;
@@ -67,6 +67,8 @@ pub(crate) struct Evaluator<'a> {
     #[cfg_attr(not(feature = "js"), expect(dead_code, reason = "only the engine reads it"))]
     services: Option<&'a ServiceFields<'a>>,
     has_read_a_service: bool,
+    /// The memory that its results have taken. Aliases can repeat one that was computed only once.
+    result_bytes: usize,
     #[cfg(feature = "js")]
     engine: Option<engine::Engine>,
 }
@@ -77,6 +79,7 @@ impl<'a> Evaluator<'a> {
             environment,
             services,
             has_read_a_service: false,
+            result_bytes: 0,
             #[cfg(feature = "js")]
             engine: None,
         }
@@ -90,13 +93,24 @@ impl<'a> Evaluator<'a> {
     fn recall_or_run(&mut self, code: &str, position: &Position, as_condition: bool) -> Result<Option<Json>> {
         let key = (code.to_owned(), as_condition);
         if let Some(known) = self.environment.results().get(&key) {
+            self.spend(known.as_ref(), position)?;
             return Ok(known.clone());
         }
         let value = self.run(code, position, as_condition)?;
+        self.spend(value.as_ref(), position)?;
         if !self.has_read_a_service {
             self.environment.results().insert(key, value.clone());
         }
         Ok(value)
+    }
+
+    fn spend(&mut self, result: Option<&Json>, position: &Position) -> Result<()> {
+        self.result_bytes += result.map_or(0, bytes_in_memory);
+        if self.result_bytes > limits::EXPRESSION_HEAP_BYTES {
+            let limit = limits::EXPRESSION_HEAP_BYTES >> 20;
+            return Err(failure(position, &format!("the results pass the memory limit of {limit} MiB")));
+        }
+        Ok(())
     }
 
     #[cfg(not(feature = "js"))]
@@ -129,6 +143,21 @@ impl<'a> Evaluator<'a> {
             self.has_read_a_service = true;
         }
     }
+}
+
+/// An estimate.
+fn bytes_in_memory(json: &Json) -> usize {
+    /// A B-tree allocates room for eleven entries at once.
+    const OBJECT_BYTES: usize = 640;
+    let contents = match json {
+        Json::String(text) => text.len(),
+        Json::Array(items) => items.iter().map(bytes_in_memory).sum(),
+        Json::Object(fields) => {
+            OBJECT_BYTES + fields.iter().map(|(key, value)| key.len() + bytes_in_memory(value)).sum::<usize>()
+        }
+        _ => 0,
+    };
+    size_of::<Json>() + contents
 }
 
 fn failure(position: &Position, reason: &str) -> Error {
