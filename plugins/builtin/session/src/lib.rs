@@ -38,7 +38,7 @@ struct Settings {
 #[tenon_sdk::plugin(name = "session", provides(Sessions, SessionSearch), exclusive)]
 fn apply(ctx: Context, Config(settings): Config<Settings>) -> Result<()> {
     let root = settings.dir.map_or_else(|| Ok(paths::home()?.join("sessions")), |dir| paths::expand(&dir))?;
-    SessionSearch::provide(&ctx, search::Search { root: root.clone() })?;
+    SessionSearch::provide(&ctx, search::Search::new(root.clone()))?;
     let store = Arc::new(Store::new(ctx.clone(), root));
     let (for_replies, for_calls) = (store.clone(), store.clone());
     ctx.on(move |more: ReplyProgress| for_replies.view(&more.session.clone(), |log| log.keep_reply(more)))?;

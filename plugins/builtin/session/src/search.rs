@@ -4,6 +4,7 @@
 //! many bytes of the log that covers. A search brings the file up to date, and it can be deleted at any time.
 
 use crate::file::Folder;
+use parking_lot::Mutex;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
 use std::ops::ControlFlow;
@@ -18,7 +19,15 @@ const CHARACTERS_BEFORE: usize = 16;
 const EXCERPT_CHARACTERS: usize = 120;
 
 pub struct Search {
-    pub root: PathBuf,
+    root: PathBuf,
+    /// Searches take turns, so that those that come while someone types do not all read the same logs.
+    turn: Mutex<()>,
+}
+
+impl Search {
+    pub fn new(root: PathBuf) -> Self {
+        Self { root, turn: Mutex::default() }
+    }
 }
 
 impl SessionSearchService for Search {
@@ -26,6 +35,7 @@ impl SessionSearchService for Search {
         let query = lower_case(query);
         let words = Vec::from_iter(query.split_whitespace());
         ensure!((1..=MAX_WORDS).contains(&words.len()), "a search has 1 to {MAX_WORDS} words");
+        let _turn = self.turn.lock();
         let mut logs = Vec::new();
         for folder in Folder::all(&self.root)? {
             if let Ok((length, changed)) = folder.stamp() {

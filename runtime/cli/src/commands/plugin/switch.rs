@@ -45,7 +45,7 @@ pub(super) fn set(change: &Change, id: &str, disabled: bool) -> Result<Vec<(u32,
         }
     }
     // With no file changed, a crash may still have been forgiven.
-    if new == old { Ok(change.rescan_hosts()) } else { commit(change, id, &file, &new) }
+    if new == old { have_hosts_accept(change) } else { commit(change, id, &file, &new) }
 }
 
 /// Applies a JSON Merge Patch to a row's config, and gives the file that holds it. That is the profile's, unless the
@@ -99,15 +99,23 @@ fn commit(change: &Change, id: &str, file: &Path, new: &[u8]) -> Result<Vec<(u32
     change.check_edit(file, new, id)?;
     let old = file.exists().then(|| read_patches(file)).transpose()?;
     files::replace(file, new)?;
+    let outcome = have_hosts_accept(change);
+    if outcome.is_err() {
+        match old {
+            Some(old) => files::replace(file, &old)?,
+            None => fs::remove_file(file)?,
+        }
+        change.rescan_hosts();
+    }
+    outcome
+}
+
+/// Fails unless each running host has the files in effect as they are now.
+fn have_hosts_accept(change: &Change) -> Result<Vec<(u32, Status)>> {
     let hosts = change.rescan_hosts();
     let problems: Vec<Problem> = hosts.iter().flat_map(|(_, status)| status.refused_edit.clone()).collect();
     if problems.is_empty() {
         return Ok(hosts);
     }
-    match old {
-        Some(old) => files::replace(file, &old)?,
-        None => fs::remove_file(file)?,
-    }
-    change.rescan_hosts();
-    Err(Refused { reason: "a running host refused it", cause: BootError { problems } }.into())
+    Err(Refused { reason: "a running host refuses the configuration", cause: BootError { problems } }.into())
 }

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
-import { library, scenario } from "./rig.js";
+import { isFirefox, library, scenario } from "./rig.js";
 
 const MARKDOWN = `## What changed
 
@@ -41,10 +41,17 @@ scenario("a first start asks for a key, and Chinese input does not send early", 
   assert.match(readFileSync(join(rig.root, "home/.credentials.yaml"), "utf8"), /sk-typed-0123456789/);
 
   await page.getByLabel("Model").selectOption("deepseek-v4-pro");
-  const input = await page.context().newCDPSession(page);
-  await input.send("Input.imeSetComposition", { text: "nihao", selectionStart: 5, selectionEnd: 5 });
-  await input.send("Input.dispatchKeyEvent", { type: "rawKeyDown", key: "Enter", windowsVirtualKeyCode: 13 });
-  await input.send("Input.insertText", { text: "你好" });
+  if (isFirefox) {
+    // Its driver has no input method, so this is the event that one sends.
+    await page.getByLabel("Message").fill("nihao");
+    await page.getByLabel("Message").dispatchEvent("keydown", { key: "Enter", isComposing: true });
+    await page.getByLabel("Message").fill("你好");
+  } else {
+    const input = await page.context().newCDPSession(page);
+    await input.send("Input.imeSetComposition", { text: "nihao", selectionStart: 5, selectionEnd: 5 });
+    await input.send("Input.dispatchKeyEvent", { type: "rawKeyDown", key: "Enter", windowsVirtualKeyCode: 13 });
+    await input.send("Input.insertText", { text: "你好" });
+  }
   await page.keyboard.press("Enter");
   const turn = await rig.model.next();
   assert.deepEqual([turn.headers.authorization, turn.body.model], ["Bearer sk-typed-0123456789", "deepseek-v4-pro"]);

@@ -42,7 +42,8 @@ export class Rig {
   constructor(page) {
     this.page = page;
     page.context().setDefaultTimeout(Number(PATIENCE_MS));
-    page.on("pageerror", (error) => this.errors.push(String(error)));
+    // Firefox looks for an icon even on the blank page of a sign-in, and reports that it may not.
+    page.on("pageerror", (error) => String(error).includes("/favicon.ico") || this.errors.push(String(error)));
     page.on("console", (message) => /Content Security Policy|TrustedHTML/.test(message.text()) && this.errors.push(message.text()));
     page.on("dialog", (dialog) => dialog.accept("A better title"));
     for (const folder of ["home/plugins", "work/.git"]) mkdirSync(join(this.root, folder), { recursive: true, mode: 0o700 });

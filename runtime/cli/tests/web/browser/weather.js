@@ -80,7 +80,7 @@ scenario("the weather turn shows its skill, card and statistics, through a reloa
       while (document.getAnimations().length) await new Promise((done) => setTimeout(done, 20));
     });
   }
-  assert.ok(await page.locator(".timeline").evaluate((it) => it.scrollWidth <= it.clientWidth && it.clientWidth === innerWidth));
+  assert.ok(await page.locator(".timeline").evaluate((it) => it.scrollWidth <= it.clientWidth && it.getBoundingClientRect().width === innerWidth));
   await rig.shoot("phone");
   await rig.press("Menu");
   await rig.see(".sidebar");
