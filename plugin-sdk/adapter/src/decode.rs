@@ -15,6 +15,12 @@ pub trait Events: Send + 'static {
     fn read(&mut self, event: &Value, chunks: &mut VecDeque<Chunk>) -> bool;
     /// Why the reply ended, once the server has said.
     fn ending(&self) -> Option<Result<Finish, Failure>>;
+    /// Adds the chunks that were held back until the end.
+    fn close(&mut self, _chunks: &mut VecDeque<Chunk>) {}
+    /// What finds the events in the body. By default they are server-sent events.
+    fn reader(&self) -> EventReader {
+        EventReader::default()
+    }
 }
 
 /// Turns bytes, however they are split, into chunks, of which only the last is `Finish` or `Failed`.
@@ -32,7 +38,8 @@ pub struct Decoder {
 impl Decoder {
     /// One for a reply that has not begun.
     pub fn new(events: impl Events) -> Self {
-        let (ready, reader, plain_body) = Default::default();
+        let reader = events.reader();
+        let (ready, plain_body) = Default::default();
         let (has_ended, has_events, has_output) = Default::default();
         Self { ready, has_ended, events: Box::new(events), reader, has_events, plain_body, has_output }
     }
@@ -79,6 +86,10 @@ impl Decoder {
     }
 
     fn finish(&mut self) {
+        if self.has_ended {
+            return;
+        }
+        self.events.close(&mut self.ready);
         match self.events.ending().unwrap_or(Ok(Finish::Stop)) {
             Ok(Finish::Stop) if !self.has_output => {
                 self.fail(Failure::new("EMPTY_RESPONSE", "the reply has neither text nor a tool call"))
@@ -98,7 +109,7 @@ impl Decoder {
                 Err(error) => return self.fail(Failure::new("TRANSPORT", format!("an event is not JSON: {error}"))),
             },
         };
-        if !event["error"].is_null() || event["object"] == "error" {
+        if !event["error"].is_null() || event["object"] == "error" || event["type"] == "error" {
             return self.fail(failure::classify(None, data));
         }
         let old = self.ready.len();

@@ -1,8 +1,8 @@
 //! One request over HTTP.
 
-use crate::{Decoder, Rope, failure};
+use crate::{Decoder, failure};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use tenon_harness::credentials::Secret;
 use tenon_harness::llm::{Chunk, Failure};
 use tenon_harness::prelude::*;
@@ -14,6 +14,8 @@ use tenon_sdk::tokio::{self, time::timeout};
 const MAX_ERROR_BODY: usize = 64 << 10;
 /// How long the end of a body is waited for after its last event, so that its connection can be used again.
 const LINGER: Duration = Duration::from_secs(1);
+/// How many times longer than silence a stream of keep-alives is borne. DeepSeek queues a request for ten minutes.
+const KEEP_ALIVE_FACTOR: u32 = 3;
 
 pub struct Endpoint {
     pub url: Url,
@@ -27,14 +29,15 @@ pub struct Endpoint {
 
 struct Exchange {
     endpoint: Arc<Endpoint>,
-    unsent: Option<Rope>,
     response: Option<Response>,
     decoder: Decoder,
+    /// How long more of the reply has been waited for.
+    stalled: Duration,
 }
 
 impl Endpoint {
-    pub fn exchange(self: Arc<Self>, body: Rope, decoder: Decoder) -> Stream<Chunk> {
-        let exchange = Exchange { endpoint: self, unsent: Some(body), response: None, decoder };
+    pub fn chunks(self: Arc<Self>, response: Response, decoder: Decoder) -> Stream<Chunk> {
+        let exchange = Exchange { endpoint: self, response: Some(response), decoder, stalled: Duration::ZERO };
         Stream::new(stream::unfold(exchange, async |mut exchange: Exchange| Some((exchange.next().await?, exchange))))
     }
 
@@ -48,11 +51,14 @@ impl Endpoint {
         Ok(key)
     }
 
-    async fn send(&self, body: Rope) -> Result<Response, Failure> {
+    /// Posts the JSON in `body`, or gets `url` if there is none. A status other than success is a failure.
+    pub async fn send(&self, url: Url, body: Option<Body>) -> Result<Response, Failure> {
         let key = self.key().map_err(|error| Failure::new("MISSING_CREDENTIAL", error))?;
         let client = self.clients.get(&self.url).map_err(|error| Failure::new("ADAPTER", error))?;
-        let request =
-            client.post(self.url.clone()).body(Body::wrap(body)).header(header::CONTENT_TYPE, "application/json");
+        let request = match body {
+            Some(body) => client.post(url).body(body).header(header::CONTENT_TYPE, "application/json"),
+            None => client.get(url),
+        };
         let request = (self.authorize)(request, key.as_ref().map(Secret::expose));
         let mut response = self.patiently(request.header(header::ACCEPT, "text/event-stream").send()).await?;
         let status = response.status();
@@ -69,7 +75,7 @@ impl Endpoint {
         Err(failure::with_headers(failure, response.headers()))
     }
 
-    async fn patiently<T>(&self, step: impl Future<Output = reqwest::Result<T>>) -> Result<T, Failure> {
+    pub async fn patiently<T>(&self, step: impl Future<Output = reqwest::Result<T>>) -> Result<T, Failure> {
         let server = || self.url.origin().ascii_serialization();
         match timeout(self.idle, step).await {
             Ok(Ok(done)) => Ok(done),
@@ -116,13 +122,18 @@ impl Exchange {
     }
 
     async fn read(&mut self) -> Result<(), Failure> {
-        let Some(response) = &mut self.response else {
-            self.response = Some(self.endpoint.send(self.unsent.take().unwrap_or_default()).await?);
-            return Ok(());
-        };
+        let Some(response) = &mut self.response else { return Ok(()) };
+        let began = Instant::now();
         match self.endpoint.patiently(response.chunk()).await? {
             Some(bytes) => self.decoder.push(&bytes),
             None => self.decoder.close(),
+        }
+        let has_advanced = self.decoder.ready.iter().any(|chunk| !matches!(chunk, Chunk::Usage(_)));
+        self.stalled = if has_advanced { Duration::ZERO } else { self.stalled + began.elapsed() };
+        let limit = self.endpoint.idle.saturating_mul(KEEP_ALIVE_FACTOR);
+        if self.stalled > limit {
+            let server = self.endpoint.url.origin().ascii_serialization();
+            return Err(Failure::new("TIMEOUT", format!("{server} sent nothing but keep-alives for {limit:?}")));
         }
         Ok(())
     }

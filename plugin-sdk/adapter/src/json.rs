@@ -33,9 +33,21 @@ pub fn tools(tools: &[ToolSpec], encode: fn(&str, &str, &str) -> String) -> Stri
 }
 
 /// A call's name and arguments as JSON. Servers refuse every later request once the history has arguments that are
-/// no object, or an empty name.
+/// no object, or a name that no tool could have.
 pub fn call(RequestedCall { name, arguments, .. }: &RequestedCall) -> (String, &str) {
-    (quoted(if name.is_empty() { "unnamed" } else { name }), object_or(arguments, "{}"))
+    let name = if name.is_empty() { "unnamed".into() } else { identifier(name, 64) };
+    (quoted(&name), object_or(arguments, "{}"))
+}
+
+/// The first `limit` characters of `text`, with `_` for each that is no ASCII letter, digit or `-`.
+pub fn identifier(text: &str, limit: usize) -> String {
+    let safe = |character: char| if character.is_ascii_alphanumeric() || character == '-' { character } else { '_' };
+    text.chars().take(limit).map(safe).collect()
+}
+
+/// A tool as chat completions declare it; for [`tools`].
+pub fn function(name: &str, description: &str, schema: &str) -> String {
+    format!(r#"{{"type":"function","function":{{"name":{name},"description":{description},"parameters":{schema}}}}}"#)
 }
 
 fn object_or<'a>(text: &'a str, otherwise: &'a str) -> &'a str {

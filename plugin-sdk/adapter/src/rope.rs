@@ -14,6 +14,7 @@ const PIECE: usize = 32 << 10;
 pub struct Rope {
     pieces: VecDeque<Bytes>,
     tail: Vec<u8>,
+    has_items: bool,
 }
 
 impl Rope {
@@ -23,6 +24,14 @@ impl Rope {
         if self.tail.len() >= PIECE {
             self.pieces.push_back(std::mem::take(&mut self.tail).into_boxed_slice().into());
         }
+    }
+
+    /// Adds an item to the body's list of messages, behind a comma unless it is the first.
+    pub fn push_item(&mut self, item: &str) {
+        if std::mem::replace(&mut self.has_items, true) {
+            self.push(",");
+        }
+        self.push(item);
     }
 }
 

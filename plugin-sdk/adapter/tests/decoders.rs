@@ -1,12 +1,16 @@
-//! Both protocols' replies, through the one decoder.
+//! Each protocol's replies, through the one decoder.
 
 use std::io::Write;
 use std::path::Path;
+use tenon_adapter::chat::Deltas;
+use tenon_adapter::seal::Digest;
 use tenon_adapter::{Decoder, Events, failure};
 use tenon_harness::llm::{Chunk, Reply};
+use tenon_harness::message::Block;
 use tenon_harness::prelude::*;
 use tenon_llm_anthropic::Blocks;
-use tenon_llm_deepseek::Deltas;
+use tenon_llm_ollama_api::Lines;
+use tenon_llm_openai_api::Output;
 
 fn decode<'a, E: Events + Default>(parts: impl IntoIterator<Item = &'a [u8]>) -> Vec<Chunk> {
     let mut decoder = Decoder::new(E::default());
@@ -218,6 +222,104 @@ fn recorded_messages_replies() {
     }
 }
 
+fn responses_reply(last: Value) -> String {
+    let item = json!({"type": "function_call", "call_id": "a", "name": "f", "arguments": "{}"});
+    named(&[
+        json!({"type": "response.created", "response": {"error": null}}),
+        json!({"type": "response.output_text.delta", "output_index": 0, "delta": "北京"}),
+        json!({"type": "response.output_item.added", "output_index": 1, "item": item}),
+        json!({"type": "response.output_item.done", "output_index": 1, "item": item}),
+        last,
+    ])
+}
+
+#[test]
+fn responses_replies_and_their_endings() {
+    let ended =
+        |status: &str, response| responses_reply(json!({"type": format!("response.{status}"), "response": response}));
+    let usage = json!({"input_tokens": 12, "input_tokens_details": {"cached_tokens": 7}});
+    let message = json!({"type": "message", "content": [{"type": "output_text", "text": "whole"}]});
+    let whole = json!({"object": "response", "status": "completed", "error": null, "output": [message]});
+    for (body, expected) in [
+        (ended("completed", json!({"usage": usage})), r#"Stop "北京" f({}) 5+7"#),
+        (
+            ended("incomplete", json!({"incomplete_details": {"reason": "max_output_tokens"}})),
+            r#"MaxTokens "北京" 0+0"#,
+        ),
+        (ended("incomplete", json!({"incomplete_details": {"reason": "content_filter"}})), "CONTENT_FILTER"),
+        (ended("failed", json!({"error": {"code": "server_error", "message": "No"}})), "SERVER"),
+        (ended("failed", json!({"error": {"code": "context_length_exceeded"}})), "CONTEXT_WINDOW_EXCEEDED"),
+        (responses_reply(json!({"type": "error", "code": "rate_limit_exceeded", "message": "No"})), "RATE_LIMIT"),
+        (responses_reply(json!({"type": "keepalive"})), "STREAM_CLOSED"),
+        (whole.to_string(), r#"Stop "whole" 0+0"#),
+    ] {
+        assert_eq!(outcome_of::<Output>(&body), expected, "{body}");
+    }
+}
+
+fn ollama_reply(last: Value) -> String {
+    let call = json!({"function": {"name": "f", "arguments": {"a": 1}}});
+    format!("{}\n{last}\n", json!({"message": {"content": "北京", "tool_calls": [call, call]}, "done": false}))
+}
+
+#[test]
+fn ollama_replies_and_their_endings() {
+    for (body, expected) in [
+        (ollama_reply(json!({"done": true, "prompt_eval_count": 5})), r#"Stop "北京" f({"a":1}) f({"a":1}) 5+0"#),
+        (ollama_reply(json!({"done": true, "done_reason": "length"})), r#"MaxTokens "北京" 0+0"#),
+        (ollama_reply(json!({"error": "the runner has stopped"})), "SERVER"),
+        (ollama_reply(json!({"done": false})), "STREAM_CLOSED"),
+        ("<html>\n<title>Sign in</title>\n</html>".into(), "BAD_RESPONSE"),
+    ] {
+        assert_eq!(outcome_of::<Lines>(&body), expected, "{body}");
+    }
+}
+
+fn detail_deltas() -> Vec<Value> {
+    let pieces = [
+        json!({"type": "reasoning.text", "index": 0, "text": "a", "signature": ""}),
+        json!({"type": "reasoning.text", "index": 0, "text": "b"}),
+        json!({"type": "reasoning.text", "index": 0, "signature": "s"}),
+        json!({"type": "reasoning.text", "index": 0, "text": "c"}),
+        json!({"type": "reasoning.encrypted", "index": 0, "data": "x"}),
+        json!({"type": "reasoning.encrypted", "index": 0, "data": "y"}),
+    ];
+    pieces.map(|piece| json!({"reasoning": piece["text"], "reasoning_details": [piece]})).into()
+}
+
+#[test]
+fn reasoning_details_are_put_together_in_order() {
+    let mut reply = Reply::default();
+    let body = events(&detail_deltas()) + "data: [DONE]\n\n";
+    decode::<Deltas>([body.as_bytes()]).into_iter().for_each(|chunk| reply.push(chunk));
+    let [Block::Reasoning { text, signature: Some(seal) }] = &reply.into_message().content[..] else { panic!() };
+    let kept: Value = serde_json::from_str(Digest::default().open(seal).unwrap().1).unwrap();
+    let details = kept["reasoning_details"].as_array().unwrap().iter();
+    let found = Value::from_iter(details.map(|detail| json!([detail["text"], detail["signature"], detail["data"]])));
+    assert_eq!(found, json!([["ab", "s", null], ["c", null, null], [null, null, "x"], [null, null, "y"]]));
+    assert_eq!(text, "abc");
+}
+
+#[test]
+fn a_limit_that_passes_is_told_from_one_that_does_not() {
+    let billing = "You exceeded your current quota, please check your plan and billing details.";
+    let by_day = json!([{"violations": [{"quotaId": "GenerateRequestsPerDayPerProjectPerModel"}]}]);
+    let per_minute = "Rate limit reached on tokens per min. Please try again in 1m2.5s. Visit /account/billing.";
+    for (error, code, wait) in [
+        (json!({"message": billing, "code": "insufficient_quota"}), "QUOTA", None),
+        (json!({"message": billing, "details": by_day}), "QUOTA", None),
+        (json!({"message": "余额不足或无可用资源包,请充值。"}), "QUOTA", None),
+        (json!({"message": billing}), "RATE_LIMIT", None),
+        (json!({"message": format!("{billing} Please retry in 15.0028s.")}), "RATE_LIMIT", Some(15_003)),
+        (json!({"message": "See error-code#token-limit", "code": "insufficient_quota"}), "RATE_LIMIT", None),
+        (json!({"message": per_minute}), "RATE_LIMIT", Some(62_500)),
+        (json!({"message": "Please try again in 20ms."}), "RATE_LIMIT", Some(20)),
+    ] {
+        let failure = failure::classify(Some(429), &json!({"error": error}).to_string());
+        assert_eq!((failure.code.as_str(), failure.retry_after_ms), (code, wait), "{error}");
+    }
+}
+
 fn survives_damage<E: Events + Default>(sound: &str) {
     const PIECES: [&str; 14] = [
         "\n",
@@ -265,4 +367,7 @@ fn a_damaged_reply_has_exactly_one_end_however_it_is_split() {
         &(events(&[json!({"reasoning": "想", "content": "北京"})]) + &fragments(&[call(0), call(1)])),
     );
     survives_damage::<Blocks>(&stopped("tool_use"));
+    survives_damage::<Output>(&responses_reply(json!({"type": "response.completed"})));
+    survives_damage::<Lines>(&ollama_reply(json!({"done": true})));
+    survives_damage::<Deltas>(&(events(&detail_deltas()) + "data: [DONE]\n\n"));
 }

@@ -71,6 +71,27 @@ pub struct Adapter {
     pub stream: Callback<Request, Stream<Chunk>>,
 }
 
+/// An adapter that serves only while no [`Adapter`] has its key, so that it takes no provider's name from the user.
+#[derive(Serialize, Deserialize, Entry)]
+#[entry(registry = "llm/fallbacks")]
+#[serde(transparent)]
+pub struct Fallback {
+    /// The adapter.
+    pub adapter: Adapter,
+}
+
+/// Each provider, with the name of the secret that it needs.
+pub fn providers(ctx: &Context) -> Result<BTreeMap<String, Option<String>>> {
+    let mut providers = BTreeMap::new();
+    for fallback in ctx.registry::<Fallback>()?.entries()? {
+        providers.insert(fallback.key, fallback.value.adapter.secret);
+    }
+    for adapter in ctx.registry::<Adapter>()?.entries()? {
+        providers.insert(adapter.key, adapter.value.secret);
+    }
+    Ok(providers)
+}
+
 /// A model on offer.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -186,7 +207,8 @@ pub enum Chunk {
     Text(String),
     /// More reasoning.
     Reasoning(String),
-    /// The provider's seal on the reasoning so far, which ends that block.
+    /// What the provider may want back, in a form that only its adapter reads. It ends the block of reasoning that is
+    /// open, or else makes one without text.
     Signature(String),
     /// More of a call. An id or name that is not empty is the whole of it; arguments add up.
     ToolCall {
@@ -266,6 +288,7 @@ impl Failure {
 /// Puts a reply together from its chunks.
 #[derive(Default)]
 pub struct Reply {
+    /// An empty call keeps the place at which each of `calls` began.
     blocks: Vec<Block>,
     calls: BTreeMap<usize, RequestedCall>,
     /// The last usage reported.
@@ -289,6 +312,9 @@ impl Reply {
                 self.blocks.push(Block::Reasoning { text: String::new(), signature: Some(seal) })
             }
             (Chunk::ToolCall { index, part }, _) => {
+                if !self.calls.contains_key(&index) {
+                    self.blocks.push(Block::ToolCall(RequestedCall::default()));
+                }
                 let call = self.calls.entry(index).or_default();
                 call.arguments.push_str(&part.arguments);
                 for (known, given) in [(&mut call.id, part.id), (&mut call.name, part.name)] {
@@ -303,18 +329,21 @@ impl Reply {
         }
     }
 
-    /// The message. It has calls only if the reply came to its natural end, and gives each an id of its own.
+    /// The message, with its blocks in the order in which they began. It has calls only if the reply came to its
+    /// natural end, and gives each an id of its own.
     pub fn into_message(self) -> Message {
-        let mut message = Message::assistant(self.blocks);
-        if self.end == Some(Ok(Finish::Stop)) {
-            let mut ids = HashSet::new();
-            for (index, mut call) in self.calls {
-                while call.id.is_empty() || !ids.insert(call.id.clone()) {
-                    call.id = format!("{}call_{index}", call.id);
-                }
-                message.content.push(Block::ToolCall(call));
-            }
+        let mut blocks = self.blocks;
+        if self.end != Some(Ok(Finish::Stop)) {
+            blocks.retain(|block| !matches!(block, Block::ToolCall(_)));
         }
-        message
+        let mut ids = HashSet::new();
+        let places = blocks.iter_mut().filter(|block| matches!(block, Block::ToolCall(_)));
+        for (place, (index, mut call)) in places.zip(self.calls) {
+            while call.id.is_empty() || !ids.insert(call.id.clone()) {
+                call.id = format!("{}call_{index}", call.id);
+            }
+            *place = Block::ToolCall(call);
+        }
+        Message::assistant(blocks)
     }
 }

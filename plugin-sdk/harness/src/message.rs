@@ -27,7 +27,7 @@ pub enum Block {
     Reasoning {
         /// The text.
         text: String,
-        /// The provider's seal, for one that wants it back.
+        /// What the provider may want back, in a form that only its adapter reads. It may come without text.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         signature: Option<String>,
     },

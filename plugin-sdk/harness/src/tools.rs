@@ -145,7 +145,7 @@ pub struct ToolSpec {
     pub name: String,
     /// What it does.
     pub description: String,
-    /// The text of its arguments' JSON Schema, which is sent byte for byte.
+    /// The text of its arguments' JSON Schema, which is sent byte for byte unless a provider would refuse it.
     pub parameters: String,
 }
 

@@ -10,9 +10,15 @@ pub struct EventReader {
     line: Vec<u8>,
     data: Option<String>,
     after_return: bool,
+    reads_json_lines: bool,
 }
 
 impl EventReader {
+    /// One for a stream in which each event is a JSON object on a line of its own.
+    pub fn of_json_lines() -> Self {
+        Self { reads_json_lines: true, ..Self::default() }
+    }
+
     /// The events that `bytes` complete.
     pub fn push(&mut self, bytes: &[u8]) -> Result<Vec<String>> {
         let mut events = Vec::new();
@@ -38,6 +44,11 @@ impl EventReader {
     }
 
     fn end_line(&mut self) -> Option<String> {
+        if self.reads_json_lines {
+            let line = String::from_utf8_lossy(&self.line).trim_start_matches('\u{feff}').to_owned();
+            self.line.clear();
+            return line.starts_with('{').then_some(line);
+        }
         if self.line.is_empty() {
             return self.data.take();
         }

@@ -12,6 +12,10 @@
     - name: llm
     - name: llm-deepseek
     - name: llm-anthropic
+    - name: llm-openai-api
+    - name: llm-gemini-api
+    - name: llm-openrouter-api
+    - name: llm-ollama-api
     - name: llm-replay
     - name: llm-retry
     - name: agent

@@ -78,7 +78,8 @@ impl Job<'_> {
                 Err(failure) => return Ok(Err(failure)),
                 Ok((message, Finish::MaxTokens)) => {
                     let may_think = request.settings.reasoning_effort.replace("off".into()).as_deref() != Some("off");
-                    let has_thought = may_think && !message.reasoning().is_empty();
+                    // Thinking that is not shown leaves a reply without any text.
+                    let has_thought = may_think && (!message.reasoning().is_empty() || message.text().is_empty());
                     ensure!(has_thought, "the summary was cut short at {limit} tokens; see `maxSummaryTokens`");
                 }
                 Ok((message, Finish::Stop)) if message.calls().next().is_some() => match &mut request.preamble {

@@ -10,7 +10,7 @@ use tenon_harness::agent::TurnEnd;
 use tenon_harness::approval::ApprovalRequest;
 use tenon_harness::command::{self, CommandRan};
 use tenon_harness::launcher::Launcher;
-use tenon_harness::llm::{Adapter, ModelSettings};
+use tenon_harness::llm::{ModelSettings, providers};
 use tenon_harness::prelude::*;
 use tenon_harness::question::Ask;
 use tenon_harness::record::{InboxAdded, Logged};
@@ -129,7 +129,7 @@ impl Run {
 
     fn model(&self, name: &str) -> Result<ModelSettings> {
         let (provider, model) = name.split_once('/').unwrap_or((name, ""));
-        let known = Vec::from_iter(self.ctx.registry::<Adapter>()?.entries()?.into_iter().map(|adapter| adapter.key));
+        let known = Vec::from_iter(providers(&self.ctx)?.into_keys());
         ensure!(
             known.iter().any(|it| it == provider),
             "there is no provider `{provider}` (there are: {})",

@@ -1,9 +1,10 @@
 //! A reply's events as chunks.
 
-use crate::seal::Digest;
+use crate::thinking;
 use std::collections::VecDeque;
 use tenon_adapter::Events;
 use tenon_adapter::json::text;
+use tenon_adapter::seal::Digest;
 use tenon_harness::llm::{Chunk, Failure, Finish, Usage};
 use tenon_harness::message::RequestedCall;
 use tenon_harness::prelude::*;
@@ -48,10 +49,10 @@ impl Blocks {
         }
     }
 
-    fn stop(&mut self, chunks: &mut VecDeque<Chunk>) {
+    fn stop(&mut self, index: usize, chunks: &mut VecDeque<Chunk>) {
         let signature = std::mem::take(&mut self.signature);
         if self.kind.ends_with("thinking") && !signature.is_empty() {
-            chunks.push_back(Chunk::Signature(self.request.seal(&self.kind, &signature)));
+            chunks.push_back(Chunk::Signature(thinking::seal(self.request, &self.kind, index, &signature)));
         }
     }
 
@@ -82,13 +83,13 @@ impl Events for Blocks {
             "message_start" => self.count(&event["message"]["usage"], chunks),
             "content_block_start" => self.start(index, &event["content_block"], chunks),
             "content_block_delta" => self.more(index, &event["delta"], chunks),
-            "content_block_stop" => self.stop(chunks),
+            "content_block_stop" => self.stop(index, chunks),
             "message_delta" => self.conclude(&event["delta"]["stop_reason"], &event["usage"], chunks),
             "message_stop" => return true,
             "message" => {
                 for (index, block) in event["content"].as_array().into_iter().flatten().enumerate() {
                     self.start(index, block, chunks);
-                    self.stop(chunks);
+                    self.stop(index, chunks);
                 }
                 self.conclude(&event["stop_reason"], &event["usage"], chunks);
             }

@@ -1,10 +1,9 @@
 //! A request's body.
 
-use crate::Blocks;
-use crate::seal::Digest;
-use std::collections::BTreeMap;
+use crate::{Blocks, thinking};
 use tenon_adapter::json::{self, quoted};
-use tenon_adapter::{Protocol, RequestBuilder, Rope, Vendor};
+use tenon_adapter::seal::Digest;
+use tenon_adapter::{Protocol, RequestBuilder, Rope, Vendor, generation};
 use tenon_harness::llm::RequestHeader;
 use tenon_harness::message::{Block, Role};
 use tenon_harness::prelude::*;
@@ -50,7 +49,6 @@ impl Body {
             // The server refuses a blank one.
             Block::Text { text } if text.trim().is_empty() => None,
             Block::Text { text } => Some(format!(r#"{{"type":"text","text":{}}}"#, quoted(text))),
-            Block::Reasoning { text, signature: Some(seal) } if !self.is_plain => self.digest.unseal(text, seal),
             Block::ToolCall(call) => {
                 let (id, (name, input)) = (self.call_id(&call.id), json::call(call));
                 Some(format!(r#"{{"type":"tool_use","id":{id},"name":{name},"input":{input}}}"#))
@@ -62,33 +60,24 @@ impl Body {
             Block::Reasoning { .. } | Block::Unknown => None,
         }
     }
-}
 
-/// The server refuses a whole request over `anyOf`, `oneOf` or `allOf` at a schema's root, so their branches'
-/// properties take their place. Calls are still validated against the true schema.
-fn flattened(schema: &str) -> Option<String> {
-    let mut root: serde_json::Map<String, Value> = serde_json::from_str(schema).ok()?;
-    let choices = Vec::from_iter(["anyOf", "oneOf", "allOf"].into_iter().filter_map(|key| root.remove(key)));
-    if choices.is_empty() {
-        return None;
+    /// The server refuses a message whose thinking has moved or comes last, and accepts one without any.
+    fn blocks_with_thinking(&self, message: &Message) -> Option<Vec<String>> {
+        let (mut blocks, mut ends_in_thinking) = (Vec::new(), false);
+        for block in &message.content {
+            if let Block::Reasoning { text, signature: Some(seal) } = block {
+                blocks.push(thinking::block(self.digest, blocks.len(), text, seal)?);
+                ends_in_thinking = true;
+            } else if let Some(block) = self.block(block) {
+                blocks.push(block);
+                ends_in_thinking = false;
+            }
+        }
+        (!ends_in_thinking).then_some(blocks)
     }
-    let root = Value::from(root);
-    let resolved = |branch: &Value| root.pointer(branch["$ref"].as_str()?.strip_prefix('#')?);
-    let branches = choices.iter().filter_map(Value::as_array).flatten().map(|it| resolved(it).unwrap_or(it));
-    let mut forms = BTreeMap::<&String, Vec<&Value>>::new();
-    for (name, form) in branches.chain([&root]).filter_map(|branch| branch["properties"].as_object()).flatten() {
-        let known = forms.entry(name).or_default();
-        known.extend((!known.contains(&form)).then_some(form));
-    }
-    let merged = |forms: Vec<&Value>| if let [only] = forms[..] { only.clone() } else { json!({"anyOf": forms}) };
-    let mut flat = root.clone();
-    flat["properties"] = forms.into_iter().map(|(name, forms)| (name, merged(forms))).collect();
-    flat["type"] = "object".into();
-    Some(flat.to_string())
 }
 
 fn tool(name: &str, description: &str, schema: &str) -> String {
-    let schema = flattened(schema).unwrap_or_else(|| schema.into());
     format!(r#"{{"name":{name},"description":{description},"input_schema":{schema}}}"#)
 }
 
@@ -99,7 +88,7 @@ impl Protocol for Body {
         url_variable: "ANTHROPIC_BASE_URL",
         path: "/v1/messages",
         key_name: "ANTHROPIC_API_KEY",
-        models: &["claude-sonnet-5-5", "claude-opus-5-5"],
+        models: &["claude-sonnet-5-5", "claude-opus-5-5", "claude-haiku-4-5"],
         context_window: 200_000,
     };
     type Events = Blocks;
@@ -107,18 +96,15 @@ impl Protocol for Body {
 
     fn begin(RequestHeader { settings, system, tools }: &RequestHeader, dialect: Dialect) -> Self {
         let is_plain = dialect == Dialect::Plain;
-        let effort = settings.reasoning_effort.as_deref().filter(|_| !is_plain);
+        let max_tokens = settings.max_tokens.unwrap_or(MAX_TOKENS);
+        let (thinking, output_config) = if is_plain { (None, None) } else { thinking::options(settings, max_tokens) };
         let options = json::options([
-            ("max_tokens", Some(settings.max_tokens.unwrap_or(MAX_TOKENS).into())),
+            ("max_tokens", Some(max_tokens.into())),
             ("cache_control", (!is_plain).then(|| json!({"type": "ephemeral"}))),
             ("temperature", settings.temperature.map(Value::from)),
             ("stop_sequences", (!settings.stop.is_empty()).then(|| json!(settings.stop))),
-            // Some models refuse to have thinking turned off, so `off` leaves it unasked for and at its least.
-            (
-                "thinking",
-                effort.filter(|it| *it != "off").map(|_| json!({"type": "adaptive", "display": "summarized"})),
-            ),
-            ("output_config", effort.map(|effort| json!({"effort": if effort == "off" { "low" } else { effort }}))),
+            ("thinking", thinking),
+            ("output_config", output_config),
         ]);
         let system = json::options([("system", (!system.is_empty()).then(|| system.as_str().into()))]);
         let (model, tools) = (quoted(&settings.model), json::tools(tools, tool));
@@ -132,7 +118,8 @@ impl Protocol for Body {
     fn add(&mut self, message: &Message) {
         let role = if message.role == Role::Assistant { "assistant" } else { "user" };
         self.replies += usize::from(message.role == Role::Assistant);
-        let blocks = Vec::from_iter(message.content.iter().filter_map(|block| self.block(block)));
+        let whole = if self.is_plain { None } else { self.blocks_with_thinking(message) };
+        let blocks = whole.unwrap_or_else(|| message.content.iter().filter_map(|block| self.block(block)).collect());
         if blocks.is_empty() {
             return;
         }
@@ -153,21 +140,8 @@ impl Protocol for Body {
         let request = request.header("anthropic-version", "2023-06-01");
         key.into_iter().fold(request, |request, key| request.header("x-api-key", key))
     }
-}
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_choice_at_a_schemas_root_becomes_its_properties() {
-        let kind = |name| json!({"const": name});
-        let definitions = json!({"b": {"properties": {"kind": kind("b"), "size": {"type": "integer"}}}});
-        let schema =
-            json!({"$defs": definitions, "oneOf": [{"properties": {"kind": kind("a")}}, {"$ref": "#/$defs/b"}]});
-        let flat: Value = serde_json::from_str(&flattened(&schema.to_string()).unwrap()).unwrap();
-        let properties = json!({"kind": {"anyOf": [kind("a"), kind("b")]}, "size": {"type": "integer"}});
-        assert_eq!(flat, json!({"$defs": definitions, "type": "object", "properties": properties}));
-        assert_eq!(flattened(&flat.to_string()), None);
+    fn context_window(model: &str) -> u64 {
+        if generation(model, "claude-") >= Some((4, 6)) { 1_000_000 } else { Self::VENDOR.context_window }
     }
 }

@@ -2,7 +2,7 @@
 
 mod decode;
 mod encode;
-mod seal;
+mod thinking;
 
 pub use decode::Blocks;
 

@@ -8,6 +8,9 @@ use tenon_harness::record::Retrying;
 const PASSING: [&str; 7] =
     ["EMPTY_RESPONSE", "INSUFFICIENT_SYSTEM_RESOURCE", "RATE_LIMIT", "SERVER", "STREAM_CLOSED", "TIMEOUT", "TRANSPORT"];
 
+/// Most limits count by the minute. With the default settings, waits this much longer add up to more than one.
+const RATE_LIMIT_STRETCH: u64 = 5;
+
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 struct Settings {
@@ -37,7 +40,11 @@ fn apply(ctx: Context, sessions: Sessions, Config(settings): Config<Settings>) -
             return Ok(None);
         }
         let doubled = settings.initial_delay_ms.saturating_mul(2_u64.saturating_pow(attempt.saturating_sub(1)));
-        let backoff = (doubled.min(settings.max_delay_ms) as f64 * (0.9 + 0.2 * fastrand::f64())) as u64;
+        let mut backoff = doubled.min(settings.max_delay_ms);
+        if failure.code == "RATE_LIMIT" && failure.retry_after_ms.is_none() {
+            backoff = backoff.saturating_mul(RATE_LIMIT_STRETCH);
+        }
+        let backoff = (backoff as f64 * (0.9 + 0.2 * fastrand::f64())) as u64;
         let delay_ms = backoff.max(failure.retry_after_ms.unwrap_or(0).min(settings.max_retry_after_ms));
         sessions.log(&agent.session, &Retrying { attempt, delay_ms, failure })?;
         tenon_sdk::tokio::time::sleep(Duration::from_millis(delay_ms)).await;

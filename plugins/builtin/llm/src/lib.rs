@@ -1,7 +1,8 @@
 //! Provides `llm`: it sends each request to the adapter of its provider.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, PoisonError};
-use tenon_harness::llm::{Adapter, Chunk, Failure, LlmService, Model, ModelSettings, Request};
+use tenon_harness::llm::{Adapter, Chunk, Failure, Fallback, LlmService, Model, ModelSettings, Request};
 use tenon_harness::prelude::*;
 use tenon_harness::recent::{Recent, is_at};
 use tenon_sdk::futures_lite::stream;
@@ -12,20 +13,34 @@ const MAX_REPLY_MIB: usize = 16;
 const MAX_CALLS: usize = 1024;
 
 #[tenon_sdk::plugin(name = "llm", provides(Llm))]
-fn apply(ctx: Context, adapters: Registry<Adapter>, Config(mut defaults): Config<ModelSettings>) -> Result<()> {
+fn apply(ctx: Context, Config(mut defaults): Config<ModelSettings>) -> Result<()> {
     if defaults.provider.is_empty() {
         defaults.provider = DEFAULT_PROVIDER.into();
     }
+    let adapters = Adapters { chosen: ctx.registry()?, fallbacks: ctx.registry()? };
     let (listed, views) = Default::default();
     Llm::provide(&ctx, Router { ctx: ctx.clone(), adapters, defaults, listed, views }).map(drop)
 }
 
+#[derive(Clone)]
+struct Adapters {
+    chosen: Registry<Adapter>,
+    fallbacks: Registry<Fallback>,
+}
+
+/// The models at one version of each registry. They are asked for at each step.
+#[derive(Clone)]
+struct Listed {
+    chosen_version: u64,
+    fallbacks_version: u64,
+    models: Arc<[Model]>,
+}
+
 struct Router {
     ctx: Context,
-    adapters: Registry<Adapter>,
+    adapters: Adapters,
     defaults: ModelSettings,
-    /// The models at one version of the registry. They are asked for at each step.
-    listed: Mutex<Option<(u64, Arc<[Model]>)>>,
+    listed: Mutex<Option<Listed>>,
     views: Recent<Context>,
 }
 
@@ -33,26 +48,39 @@ impl Router {
     fn listed(&self) -> Result<Arc<[Model]>> {
         let listed = || self.listed.lock().unwrap_or_else(PoisonError::into_inner);
         let known = listed().clone();
-        if let Some((version, models)) = known
-            && is_at(&self.adapters, version)
+        if let Some(known) = known
+            && is_at(&self.adapters.chosen, known.chosen_version)
+            && is_at(&self.adapters.fallbacks, known.fallbacks_version)
         {
-            return Ok(models);
+            return Ok(known.models);
         }
-        let adapters = self.adapters.entries()?;
-        let models = Arc::from_iter(adapters.iter().flat_map(|adapter| adapter.models.clone()));
-        *listed() = Some((adapters.version(), Arc::clone(&models)));
+        let (chosen, fallbacks) = (self.adapters.chosen.entries()?, self.adapters.fallbacks.entries()?);
+        let mut models = Vec::from_iter(chosen.iter().flat_map(|adapter| adapter.models.clone()));
+        for fallback in fallbacks.iter() {
+            if chosen.iter().all(|adapter| adapter.key != fallback.key) {
+                models.extend_from_slice(&fallback.adapter.models);
+            }
+        }
+        let models = Arc::<[Model]>::from(models);
+        let (chosen_version, fallbacks_version) = (chosen.version(), fallbacks.version());
+        *listed() = Some(Listed { chosen_version, fallbacks_version, models: models.clone() });
         Ok(models)
     }
 }
 
-async fn dispatch(adapters: Registry<Adapter>, request: Request) -> Result<Stream<Chunk>> {
+async fn dispatch(adapters: Adapters, request: Request) -> Result<Stream<Chunk>> {
     let provider = &request.settings.provider;
-    let Some(adapter) = adapters.get(provider)? else {
-        let known = Vec::from_iter(adapters.entries()?.into_iter().map(|adapter| adapter.key)).join(", ");
-        let cause = format!("no adapter has the provider `{provider}` (there are: {known}); see the config of `llm`");
-        return Ok(Stream::iter([Chunk::Failed(Failure::new("NO_ADAPTER", cause))]));
-    };
-    adapter.stream.call_async(request).await
+    if let Some(adapter) = adapters.chosen.get(provider)? {
+        return adapter.stream.call_async(request).await;
+    }
+    if let Some(fallback) = adapters.fallbacks.get(provider)? {
+        return fallback.adapter.stream.call_async(request).await;
+    }
+    let mut known = BTreeSet::from_iter(adapters.chosen.entries()?.into_iter().map(|adapter| adapter.key));
+    known.extend(adapters.fallbacks.entries()?.into_iter().map(|fallback| fallback.key));
+    let known = Vec::from_iter(known).join(", ");
+    let cause = format!("no adapter has the provider `{provider}` (there are: {known}); see the config of `llm`");
+    Ok(Stream::iter([Chunk::Failed(Failure::new("NO_ADAPTER", cause))]))
 }
 
 impl LlmService for Router {

@@ -14,6 +14,8 @@ const INSTRUCTION: &str = "Write a title for a conversation that begins with the
 const DECORATION: &str = "\"“”「」《》#*。";
 const MAX_PROMPT_CHARS: usize = 1000;
 const MAX_TITLE_CHARS: usize = 60;
+/// It leaves room for a model whose thinking cannot be turned off.
+const MAX_TOKENS: u64 = 1024;
 /// A model that gives no title is not asked for ever.
 const LAST_TURN: u64 = 3;
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -45,7 +47,7 @@ async fn title(sessions: &Sessions, llm: &Llm, session: &str) -> Result<()> {
     let first = seen.iter().find(|visible| visible.message.is_from_user()).context("the model has seen no prompt")?;
     let prompt = String::from_iter(first.message.text().trim().chars().take(MAX_PROMPT_CHARS));
     let ModelSettings { provider, model, .. } = sessions.last::<RequestHeader>(session)?.unwrap_or_default().settings;
-    let (reasoning_effort, max_tokens) = (Some("off".into()), Some(64));
+    let (reasoning_effort, max_tokens) = (Some("off".into()), Some(MAX_TOKENS));
     let settings = ModelSettings { provider, model, reasoning_effort, max_tokens, ..ModelSettings::default() };
     let request = Request {
         settings,

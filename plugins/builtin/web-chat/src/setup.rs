@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use tenon_harness::command;
 use tenon_harness::credentials::Secret;
-use tenon_harness::llm::{Adapter, Model, ModelSettings};
+use tenon_harness::llm::{Model, ModelSettings, providers};
 use tenon_harness::prelude::*;
 
 /// It plays a script, so it is a choice only where the configuration has made it.
@@ -64,7 +64,6 @@ impl Chat {
     }
 
     fn key_names(&self) -> Result<BTreeMap<String, String>> {
-        let adapters = self.ctx.registry::<Adapter>()?.entries()?;
-        Ok(adapters.into_iter().filter_map(|adapter| Some((adapter.key, adapter.value.secret?))).collect())
+        Ok(providers(&self.ctx)?.into_iter().filter_map(|(provider, secret)| Some((provider, secret?))).collect())
     }
 }

@@ -4,6 +4,8 @@ use crate::server::event;
 use crate::support::*;
 use serde_json::json;
 use std::fs;
+use std::io::Write;
+use tenon_tests::wait_until;
 
 #[test]
 fn passing_failures_are_retried_and_leave_nothing_in_the_history() {
@@ -36,6 +38,35 @@ fn a_stalled_stream_times_out() {
     run.fails(1, "TIMEOUT");
     sandbox.patch("");
     assert_eq!(sandbox.resume()[1..], ["go", "again"]);
+}
+
+#[test]
+fn a_stream_of_keep_alives_times_out() {
+    let sandbox = Sandbox::plain(&[]);
+    let rows =
+        ["deepseek", "anthropic"].map(|name| format!("- {{ id: llm-{name}, config: {{ idleTimeoutMs: 500 }} }}\n"));
+    sandbox.patch(&(rows.concat() + "- { id: llm-retry, merge: { maxRetries: 0 } }"));
+    let empty_delta = event(json!({"content": ""}), None);
+    for (provider, keep_alive) in
+        [("deepseek", ": keep-alive\n\n"), ("deepseek", &empty_delta), ("anthropic", "data: {\"type\":\"ping\"}\n\n")]
+    {
+        let run = sandbox.start(&["--model", provider, "go"]);
+        let mut open = sandbox.model.next().begin("200 OK", "");
+        wait_until("the client to hang up", || open.stream.write_all(keep_alive.as_bytes()).is_err());
+        run.fails(1, "TIMEOUT");
+    }
+}
+
+#[test]
+fn a_limit_by_the_minute_is_waited_out_though_it_mentions_billing() {
+    let sandbox = Sandbox::plain(&[]);
+    let run = sandbox.start(&["--model", "gemini", "go"]);
+    let message = "You exceeded your current quota, please check your plan and billing details.";
+    let refusal = json!([{"error": {"code": 429, "message": message, "details": [{"retryDelay": "0.03s"}]}}]);
+    sandbox.model.next().begin("429 Too Many Requests", &refusal.to_string());
+    sandbox.model.next().say("ok");
+    assert_eq!(run.succeeds(), "ok\n");
+    assert_eq!(sandbox.logged("llm/retry")[0]["delayMs"], 30);
 }
 
 #[test]

@@ -176,7 +176,7 @@ fn the_docs_show_a_real_tool_and_a_log_that_opens() {
 
     let sandbox = Sandbox::plain(&[]);
     sandbox.write("home/sessions/1a/log.jsonl", block("session-log.md", "jsonl"));
-    sandbox.patch(&block("agent.md", "yaml").replace("http://127.0.0.1:8080", &sandbox.model.url));
+    sandbox.patch(&block("models.md", "yaml").replace("http://127.0.0.1:8080", &sandbox.model.url));
     let run = Running::of(sandbox.headless(&["--resume", "1a", "again"]).env_remove("DEEPSEEK_API_KEY"));
     let request = sandbox.model.next().say("ok");
     assert_eq!(request.texts()[1..], ["Hi", "again"]);

@@ -1,4 +1,7 @@
-//! A loopback HTTP server that a test answers by hand.
+//! A loopback HTTP server that a test answers by hand. It fails the test at a request that a provider would refuse.
+
+#[path = "strict/mod.rs"]
+pub mod strict;
 
 use serde_json::{Value, json};
 use std::io::{BufRead, BufReader, Read, Write};
@@ -29,12 +32,13 @@ impl Server {
 
     #[track_caller]
     pub fn next(&self) -> Request {
-        self.requests.recv_timeout(PATIENCE).expect("a request")
+        self.requests.recv_timeout(PATIENCE).expect("a request").checked()
     }
 
     /// The request that is waiting, if one is.
+    #[track_caller]
     pub fn poll(&self) -> Option<Request> {
-        self.requests.try_recv().ok()
+        Some(self.requests.try_recv().ok()?.checked())
     }
 
     pub fn is_unvisited(&self) -> bool {
@@ -61,6 +65,14 @@ pub fn event(delta: Value, finish: Option<&str>) -> String {
 }
 
 impl Request {
+    #[track_caller]
+    fn checked(self) -> Self {
+        if let Err(refusal) = strict::check(&self.head, &self.body) {
+            panic!("the provider would refuse this request: {refusal}\n{}", self.body);
+        }
+        self
+    }
+
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.body).unwrap()
     }

@@ -68,6 +68,11 @@ impl Sandbox {
         command.env("TENON_HOME", self.root.join("home")).env("HOME", &self.root);
         command.env("DEEPSEEK_API_KEY", KEY).env("DEEPSEEK_BASE_URL", &self.model.url);
         command.env("ANTHROPIC_API_KEY", KEY).env("ANTHROPIC_BASE_URL", &self.model.url);
+        for provider in ["openai", "gemini", "openrouter"] {
+            let (prefix, url) = (provider.to_uppercase(), format!("{}/{provider}", self.model.url));
+            command.env(format!("{prefix}_API_KEY"), KEY).env(format!("{prefix}_BASE_URL"), url);
+        }
+        command.env("OLLAMA_HOST", self.model.url.trim_start_matches("http://")).env_remove("OLLAMA_API_KEY");
         command.env_remove("BRAVE_API_KEY").env_remove("SEARXNG_URL");
         command
     }

@@ -1,11 +1,11 @@
 //! HTTPS and proxies, with a root certificate that is made for the test.
 
-use crate::server::{Request, Server, event, read_message};
+use crate::server::{Request, Server, event, read_message, strict};
 use crate::support::*;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 use serde_json::json;
-use std::io::Write;
+use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::process::Command;
 use std::sync::Arc;
@@ -49,7 +49,8 @@ fn certify(sandbox: &Sandbox) -> Option<Arc<ServerConfig>> {
 fn answer(config: &Arc<ServerConfig>, socket: TcpStream) -> Option<String> {
     socket.set_nonblocking(false).and_then(|()| socket.set_read_timeout(Some(PATIENCE))).unwrap();
     let mut stream = StreamOwned::new(ServerConnection::new(config.clone()).unwrap(), socket);
-    let (head, _) = read_message(&mut stream)?;
+    let (head, request) = read_message(&mut stream)?;
+    strict::check(&head, &request).unwrap();
     let body = event(json!({"content": "secure"}), Some("stop"));
     write!(stream, "HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n{body}", body.len())
         .and_then(|()| stream.flush())
@@ -57,13 +58,40 @@ fn answer(config: &Arc<ServerConfig>, socket: TcpStream) -> Option<String> {
     Some(head)
 }
 
-fn task(sandbox: &Sandbox, url: &str, proxy: &Server, is_trusted: bool) -> Running {
+fn without_proxies(sandbox: &Sandbox, url: &str, is_trusted: bool) -> Command {
     let mut command = sandbox.headless(&["go"]);
     for name in ["ALL_PROXY", "NO_PROXY", "HTTP_PROXY", "HTTPS_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR"] {
         command.env_remove(name).env_remove(name.to_lowercase());
     }
     command.envs(is_trusted.then(|| ("SSL_CERT_FILE", sandbox.root.join("root.pem"))));
-    Running::of(command.env("DEEPSEEK_BASE_URL", url).env("HTTPS_PROXY", &proxy.url).env("http_proxy", &proxy.url))
+    command.env("DEEPSEEK_BASE_URL", url);
+    command
+}
+
+fn task(sandbox: &Sandbox, url: &str, proxy: &Server, is_trusted: bool) -> Running {
+    Running::of(without_proxies(sandbox, url, is_trusted).env("HTTPS_PROXY", &proxy.url).env("http_proxy", &proxy.url))
+}
+
+/// Plays a SOCKS 5 proxy that wants a password. It gives the connection, the login, and the address that was asked for.
+fn socks_tunnel(proxy: &TcpListener) -> (TcpStream, String, Vec<u8>) {
+    let socket = wait_for("a connection", || proxy.accept().ok()).0;
+    socket.set_nonblocking(false).and_then(|()| socket.set_read_timeout(Some(PATIENCE))).unwrap();
+    let read = |count: u8| {
+        let mut bytes = vec![0; count.into()];
+        (&socket).read_exact(&mut bytes).unwrap();
+        bytes
+    };
+    let counted = || read(read(1)[0]);
+    let send = |bytes: &[u8]| (&socket).write_all(bytes).unwrap();
+    assert!(read(1) == [5] && counted().contains(&2), "version 5, with a password");
+    send(&[5, 2]);
+    read(1);
+    let login = String::from_utf8([counted(), counted()].join(&b':')).unwrap();
+    send(&[1, 0]);
+    assert_eq!(read(4), [5, 1, 0, 3], "a connection to a host by its name");
+    let address = [counted(), read(2)].concat();
+    send(&[5, 0, 0, 1, 127, 0, 0, 1, 0, 0]);
+    (socket, login, address)
 }
 
 fn tunnel(proxy: &Server, host: &str) -> TcpStream {
@@ -110,4 +138,18 @@ fn another_machine_is_reached_through_the_proxy() {
     let run = task(&sandbox, &format!("http://{right}"), &proxy, true);
     assert!(proxy.next().say("plain").head.starts_with(&format!("POST http://{right}/chat/completions ")));
     assert_eq!(run.succeeds(), "plain\n");
+}
+
+#[test]
+fn a_socks_proxy_is_spoken_to() {
+    let (sandbox, proxy) = (Sandbox::plain(&[]), TcpListener::bind("127.0.0.1:0").unwrap());
+    let Some(config) = certify(&sandbox) else { return };
+    proxy.set_nonblocking(true).unwrap();
+    let port: u16 = sandbox.model.url.rsplit(':').next().unwrap().parse().unwrap();
+    let mut command = without_proxies(&sandbox, &format!("https://{NAME}:{port}"), true);
+    let run = Running::of(command.env("ALL_PROXY", format!("socks5h://ada:secret@{}", proxy.local_addr().unwrap())));
+    let (socket, login, address) = socks_tunnel(&proxy);
+    assert_eq!((login.as_str(), address), ("ada:secret", [NAME.as_bytes(), &port.to_be_bytes()].concat()));
+    assert_contains(&answer(&config, socket).unwrap(), &format!("Bearer {KEY}"));
+    assert_eq!(run.succeeds(), "secure\n");
 }

@@ -6,6 +6,19 @@ import { text } from "node:stream/consumers";
 
 const USAGE = { prompt_tokens: 2000, prompt_cache_hit_tokens: 1500, completion_tokens: 40 };
 
+/** Why DeepSeek would refuse these messages, if it would. @param {any} body */
+function refusal({ messages, thinking }) {
+  /** @type {string[]} */
+  let unanswered = [];
+  for (const { role, content, tool_calls: calls = [], tool_call_id: answers, reasoning_content: reasoning } of messages) {
+    if (typeof content !== "string" && !calls.length) return "content or tool_calls must be set";
+    if (role === "assistant" && thinking?.type !== "disabled" && !reasoning) return "reasoning_content must be passed back";
+    if (role === "tool" ? !unanswered.includes(answers) : unanswered.length) return "each call must be followed by its result";
+    unanswered = role === "tool" ? unanswered.filter((id) => id !== answers) : calls.map((/** @type {any} */ call) => call.id);
+  }
+  return unanswered.length ? "the last calls have no result" : undefined;
+}
+
 /** A request to the model, which the test answers. */
 export class Turn {
   /** @param {import("node:http").IncomingMessage} request @param {any} body @param {import("node:http").ServerResponse} response */
@@ -55,6 +68,8 @@ export class Model {
       return response.end(JSON.stringify((await this.pages[path]?.()) ?? {}));
     }
     const turn = new Turn(request, JSON.parse(await text(request)), response);
+    const message = refusal(turn.body);
+    if (message) return response.writeHead(400).end(JSON.stringify({ error: { message } }));
     if (turn.texts[0].startsWith("Write a title")) {
       this.titled.push(turn.lastText);
       return turn.say(this.title);

@@ -1,8 +1,10 @@
 //! A reply's events as chunks, with allowances for what gateways get wrong.
 
+use super::kept::Kept;
+use crate::json::text;
+use crate::seal::Digest;
+use crate::{Events, MAX_HELD};
 use std::collections::VecDeque;
-use tenon_adapter::Events;
-use tenon_adapter::json::text;
 use tenon_harness::llm::{Chunk, Failure, Finish, Usage};
 use tenon_harness::message::RequestedCall;
 use tenon_harness::prelude::*;
@@ -13,6 +15,8 @@ pub struct Deltas {
     /// The server's index and id of each call so far.
     calls: Vec<(Option<u64>, String)>,
     finish_reason: Option<String>,
+    model: Digest,
+    kept: Kept,
 }
 
 impl Events for Deltas {
@@ -21,14 +25,22 @@ impl Events for Deltas {
         // A server that ignores `stream` sends the whole message in the same shape.
         let delta = if choice["delta"].is_object() { &choice["delta"] } else { &choice["message"] };
         let either = |one: &str, other: &str| text(&delta[one]).or(text(&delta[other])).map(String::from);
-        chunks.extend(either("reasoning_content", "reasoning").map(Chunk::Reasoning));
+        let detailed = self.kept.read_message(delta);
+        chunks.extend(either("reasoning_content", "reasoning").or(detailed).map(Chunk::Reasoning));
         chunks.extend(either("content", "refusal").map(Chunk::Text));
         chunks.extend(delta["tool_calls"].as_array().into_iter().flatten().map(|fragment| self.call(fragment)));
         if let Some(reason) = text(&choice["finish_reason"]) {
             self.finish_reason = Some(reason.into());
         }
         chunks.extend(event["usage"].is_object().then(|| Chunk::Usage(usage(&event["usage"]))));
+        if self.kept.size() > MAX_HELD {
+            self.close(chunks);
+        }
         false
+    }
+
+    fn close(&mut self, chunks: &mut VecDeque<Chunk>) {
+        chunks.extend(std::mem::take(&mut self.kept).seal(self.model).map(Chunk::Signature));
     }
 
     fn ending(&self) -> Option<Result<Finish, Failure>> {
@@ -44,6 +56,10 @@ impl Events for Deltas {
 }
 
 impl Deltas {
+    pub(super) fn from_model(model: Digest) -> Self {
+        Self { model, ..Self::default() }
+    }
+
     /// A fragment goes on with the last call of its index, unless it brings another id.
     fn call(&mut self, fragment: &Value) -> Chunk {
         let (given, id) = (fragment["index"].as_u64(), text(&fragment["id"]).unwrap_or_default());
@@ -57,6 +73,7 @@ impl Deltas {
         if !id.is_empty() {
             self.calls[index].1 = id.into();
         }
+        self.kept.read_call(index, fragment);
         let arguments = match &fragment["function"]["arguments"] {
             Value::Null => String::new(),
             Value::String(text) => text.clone(),
@@ -69,9 +86,12 @@ impl Deltas {
 
 fn usage(usage: &Value) -> Usage {
     let cached = usage["prompt_cache_hit_tokens"].as_u64().or(usage["prompt_tokens_details"]["cached_tokens"].as_u64());
+    let prompt = usage["prompt_tokens"].as_u64().unwrap_or(0);
+    // Gemini counts thinking only in the total.
+    let rest = usage["total_tokens"].as_u64().unwrap_or(0).saturating_sub(prompt);
     Usage {
-        input_tokens: usage["prompt_tokens"].as_u64().unwrap_or(0).saturating_sub(cached.unwrap_or(0)),
-        output_tokens: usage["completion_tokens"].as_u64().unwrap_or(0),
+        input_tokens: prompt.saturating_sub(cached.unwrap_or(0)),
+        output_tokens: usage["completion_tokens"].as_u64().unwrap_or(0).max(rest),
         cache_read_tokens: cached.unwrap_or(0),
         cache_write_tokens: 0,
         reasoning_tokens: usage["completion_tokens_details"]["reasoning_tokens"].as_u64().unwrap_or(0),
