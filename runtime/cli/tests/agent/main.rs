@@ -11,6 +11,7 @@ mod durability;
 mod failures;
 mod headless;
 mod host;
+mod inbox;
 mod keys;
 mod limits;
 mod pipeline;

@@ -22,6 +22,7 @@ macro_rules! needs_landlock {
 
 mod bash;
 mod denials;
+mod diffs;
 mod docs;
 mod escalation;
 mod fallback;
