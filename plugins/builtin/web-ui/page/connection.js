@@ -16,13 +16,14 @@ async function readOffer(signal) {
 }
 
 /** @param {Update} news */
-function absorb({ conversations, changed, records, more, reply, error, ...rest }) {
+function absorb({ conversations, changed, records, more, reply, progress, error, ...rest }) {
   if (conversations || changed) state.conversations = new Map(conversations?.map((it) => [it.id, it]) ?? state.conversations);
   for (const [id, now] of Object.entries(changed ?? {})) {
     if (now) state.conversations.set(id, now);
     else state.conversations.delete(id);
   }
   if (records) state.log.add(records, !more);
+  if (progress) state.log.showProgress(progress);
   if (error) state.log.error = error;
   if (reply !== undefined) {
     const known = (!reply?.fresh && state.reply) || { text: "", reasoning: "" };

@@ -13,6 +13,7 @@ async function start(source, port) {
   const fail = (error) => tell({ error: String(error) });
   addEventListener("error", (event) => fail(event.error ?? event.message));
   addEventListener("unhandledrejection", (event) => fail(event.reason));
+  addEventListener("keydown", (event) => event.key === "Escape" && !event.defaultPrevented && !event.isComposing && tell({ escape: true }));
 
   const { views, style = "" } = await import(URL.createObjectURL(new Blob([source], { type: "text/javascript" })));
   if (typeof views !== "object" || !views) return fail("it must export `views`, an object with a function for each tool");

@@ -30,7 +30,7 @@ function App() {
     ${menu && html`<div class="scrim" onClick=${() => update({ menu: false })} />`}
     <main inert=${menu}>
       ${TROUBLE[link] && html`<p class="trouble" role="alert">${TROUBLE[link]}</p>`}
-      ${offer && (isChat ? html`<${Chat} key=${state.log.session} />` : html`<${page === "settings" ? Settings : Plugins} />`)}
+      ${offer && (isChat ? html`<${Chat} />` : html`<${page === "settings" ? Settings : Plugins} />`)}
       ${toast && html`<div class="toast" role="alert"><p>${toast}</p>${iconButton("failed", t("Dismiss"), () => update({ toast: "" }))}</div>`}
     </main>`;
 }

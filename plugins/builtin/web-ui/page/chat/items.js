@@ -1,45 +1,39 @@
 // The rows of the timeline.
 
 import { act } from "../api.js";
+import { t } from "../i18n.js";
 import { current, state, update } from "../state.js";
 import { html, icon, iconButton, useMemo } from "../ui.js";
 import { clientFor } from "../views.js";
 import { CallCard, Fold } from "./cards.js";
-import { fork } from "./chat.js";
+import { forking } from "./chat.js";
 import { model } from "./composer.js";
-import { Markdown } from "./markdown.js";
+import { UserText } from "./messages.js";
+import { once } from "./once.js";
+import { CopyAnswer, ReplyView } from "./reply.js";
 
 /** @type {Dictionary<string>} */
 const ENDS = {
-  aborted: "Stopped.",
-  interrupted: "Tenon stopped during this turn.",
-  "max-tokens": "The reply ran out of tokens.",
+  aborted: t("Stopped."),
+  interrupted: t("Tenon stopped during this turn."),
+  "max-tokens": t("The reply ran out of tokens."),
 };
-
-/** @param {{item: Reply, isLive?: boolean}} props */
-export function ReplyView({ item, isLive }) {
-  const { reasoning, text } = item;
-  const isThinking = isLive && !text;
-  const head = html`${icon("thought")}<b>${isThinking ? "Thinking" : "Reasoning"}</b>
-    <span>${isThinking ? reasoning.trimEnd().slice(-90) : reasoning.slice(0, 200)}</span>`;
-  return html`${reasoning && html`<${Fold} row=${item} kind="aside reasoning" head=${head} body=${() => html`<p>${reasoning}</p>`} />`}
-    ${text && html`<${Markdown} text=${text} isLive=${isLive} />`}`;
-}
 
 /** @param {Item & {kind: "end"}} end @param {boolean} isLast */
 function turnEnd({ seq, reason, code, message, answer }, isLast) {
   const { session } = state.log;
   const { provider } = model();
   const isWritable = !current()?.parent;
+  const resume = once(() => act("chat/send", { session, text: t("Continue.") }));
   return html`
     ${reason !== "completed" && html`<div class="notice ${message && "failed"}">
       <p>${code && html`<b>${code}</b> `}${message ?? ENDS[reason]}</p>
-      ${isLast && code === "AUTH" && state.setup?.keys[provider] && html`<button onClick=${() => update({ newKey: provider })}>Change the key</button>`}
-      ${isLast && isWritable && html`<button onClick=${() => act("chat/send", { session, text: "Continue." })}>Resume</button>`}
+      ${isLast && code === "AUTH" && state.setup?.keys[provider] && html`<button onClick=${() => update({ newKey: provider })}>${t("Change the key")}</button>`}
+      ${isLast && isWritable && html`<button onClick=${resume}>${t("Resume")}</button>`}
     </div>`}
     <div class="turn-end">
-      ${answer && iconButton("copy", "Copy the answer", () => navigator.clipboard.writeText(answer))}
-      ${isWritable && iconButton("fork", "Fork from here", () => fork(session, seq))}
+      ${answer && html`<${CopyAnswer} text=${answer} />`}
+      ${isWritable && iconButton("fork", t("Fork from here"), forking(session, seq))}
     </div>`;
 }
 
@@ -47,10 +41,10 @@ function turnEnd({ seq, reason, code, message, answer }, isLast) {
 function draw(item, isLast) {
   switch (item.kind) {
     case "user":
-      return html`<p class="user">${item.text}</p>`;
+      return html`<${UserText} row=${item} text=${item.text} />`;
     case "context":
       return html`<${Fold} row=${item} kind="aside context" body=${() => html`<pre>${item.text}</pre>`}
-        head=${html`${icon(item.source === "skill" ? "skill" : "context")}<b>Context</b><span>${item.source}</span>`} />`;
+        head=${html`${icon(item.source === "skill" ? "skill" : "context")}<b>${t("Context")}</b><span>${item.source}</span>`} />`;
     case "reply":
       return html`<${ReplyView} item=${item} />`;
     case "call":
@@ -68,6 +62,6 @@ const builds = (item) => (item.kind === "call" ? clientFor(item.tool)?.build + i
 /** @param {{item: Item}} props */
 export function Entry({ item }) {
   const running = current()?.running;
-  const isLast = !running && item === state.log.items.at(-1);
-  return useMemo(() => draw(item, isLast), [item.version, isLast, running, builds(item)]);
+  const isLast = !running && item.kind === "end" && item === state.log.items.findLast(({ kind }) => kind !== "notice");
+  return useMemo(() => draw(item, isLast), [item.version, isLast, running, state.jobs?.join(), builds(item)]);
 }

@@ -1,9 +1,12 @@
 // The scrolling list. Only the blocks of rows near the viewport are in the document.
 
+import { t } from "../i18n.js";
 import { current, promptsOf, state } from "../state.js";
 import { html, icon, useEffect, useLayoutEffect, useRef, useState } from "../ui.js";
-import { queued } from "./composer.js";
-import { Entry, ReplyView } from "./items.js";
+import { Entry } from "./items.js";
+import { joinAnswer } from "./log.js";
+import { Queue } from "./messages.js";
+import { CopyAnswer, LiveReply } from "./reply.js";
 
 const BLOCK = 25;
 const GUESSED_ROW_PX = 48;
@@ -33,8 +36,9 @@ function Block({ items, from }) {
 function activity() {
   const { log, reply } = state;
   if (promptsOf(log.session).length || !current()?.running) return "";
-  if (log.isCompacting) return "Compacting the conversation";
-  return reply?.calling ? `Preparing ${reply.calling}` : reply?.text ? "Writing" : "Working";
+  if (log.isCompacting) return t("Compacting the conversation…");
+  if (reply?.calling) return t("Preparing {tool}…", { tool: reply.calling });
+  return reply?.text ? t("Writing…") : t("Working…");
 }
 
 export function Timeline() {
@@ -66,13 +70,17 @@ export function Timeline() {
   };
   const blocks = Array.from({ length: Math.ceil(log.items.length / BLOCK) }, (_, index) => html`<${Block} key=${index} items=${log.items} from=${index * BLOCK} />`);
   const doing = activity();
-  return html`<div class="timeline" ref=${element} tabindex="0" role="region" aria-label="Conversation" onScroll=${scrolled} onKeyDown=${jump}>
+  const answer = joinAnswer(log.answer, reply?.text ?? "");
+  return html`<div class="timeline" ref=${element} tabindex="0" role="region" aria-label=${t("Conversation")} onScroll=${scrolled} onKeyDown=${jump}>
     <div class="column">
       <div>${blocks}</div>
-      ${reply && html`<${ReplyView} item=${reply} isLive />`}
-      <p class="activity" role="status">${doing && [icon("running"), `${doing}…`]}</p>
-      ${queued().map((text) => html`<p class="user queued" title="Queued">${text}</p>`)}
+      ${reply && html`<${LiveReply} reply=${reply} />`}
+      <div class="activity">
+        ${doing && answer && html`<${CopyAnswer} text=${answer} />`}
+        <p role="status">${doing && [icon("running"), doing]}</p>
+      </div>
+      <${Queue} />
     </div>
-    <div class="jump">${isAway && html`<button class="round" aria-label="Go to the end" onClick=${pin}>${icon("down")}</button>`}</div>
+    <div class="jump">${isAway && html`<button class="round" aria-label=${t("Go to the end")} onClick=${pin}>${icon("down")}</button>`}</div>
   </div>`;
 }

@@ -158,13 +158,13 @@ scenario("a call is denied and approved, with the keyboard alone", async (rig) =
   await rig.see(".prompt");
   await rig.shoot("approval");
   assert.match((await answer(1)).call(paint).lastText, /^Error: /);
-  await rig.see(".call.failed", "DENIED");
+  await rig.see(".call.denied", "you denied it");
   assert.match((await answer(3)).call(paint).lastText, /^painted wall/);
   await rig.see(".call.done", "approved");
   await rig.see(".prompt");
   await rig.press("Stop");
   await page.locator(".prompt").waitFor({ state: "detached" });
-  await rig.see(".call.failed", "ABORTED");
+  await rig.see(".call.stopped", "not run");
   await rig.shoot("denied", "dark");
 });
 

@@ -82,8 +82,9 @@ export class Rig {
     await this.page.goto(this.address);
   }
 
-  async kill() {
-    if (this.#host?.kill("SIGKILL")) await once(this.#host, "exit");
+  /** @param {NodeJS.Signals} [signal] */
+  async kill(signal = "SIGKILL") {
+    if (this.#host?.kill(signal)) await once(this.#host, "exit");
   }
 
   async close() {
