@@ -8,6 +8,7 @@ import "./drafts.js";
 import "./prompts.js";
 import "./cards.js";
 import "./reading.js";
+import "./chinese.js";
 import "./views.js";
 import "./plugins.js";
 import "./work.js";
