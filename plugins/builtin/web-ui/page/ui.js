@@ -52,6 +52,3 @@ export function duration(ms) {
   if (ms < 60_000) return t("{seconds} s", { seconds: (ms / 1000).toFixed(1) });
   return t("{minutes} min {seconds} s", { minutes: Math.floor(ms / 60_000), seconds: Math.floor(ms / 1000) % 60 });
 }
-
-/** @param {number} number @param {string} noun */
-export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;

@@ -34,8 +34,8 @@ export function ReplyView({ item, isLive }) {
 }
 
 /**
- * A growing reply is drawn anew, which would take a button from under a click and drop a selection. So it stands still
- * while the user presses on it or has some of it selected.
+ * A reply that grows would move a button from under a click, and change what is selected. So it stands still while
+ * the user presses on it or has some of it selected.
  * @param {{reply: Reply}} props
  */
 export function LiveReply({ reply }) {
