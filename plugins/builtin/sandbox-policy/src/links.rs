@@ -23,7 +23,7 @@ pub fn follow(path: &Path) -> (Vec<PathBuf>, PathBuf) {
 
 #[cfg(unix)]
 mod hard {
-    use crate::survey::is_denied;
+    use crate::survey::{entries, is_denied};
     use parking_lot::Mutex;
     use std::collections::HashMap;
     use std::fs::{self, Metadata};
@@ -53,7 +53,7 @@ mod hard {
                 let is_found = |path: &PathBuf| may_be(&found, path) || is_denied(&fs::read_dir(path));
                 let is_current = |names: &&Names| names.stamp == stamp && names.paths.iter().all(is_found);
                 let cached = known.get(&key).filter(is_current).map(|names| names.paths.clone());
-                let paths = cached.unwrap_or_else(|| search(folder, &found));
+                let paths = cached.or_else(|| all_nearby(file, &found)).unwrap_or_else(|| search(folder, &found));
                 known.insert(key, Names { stamp, paths: paths.clone() });
                 paths
             };
@@ -65,6 +65,17 @@ mod hard {
     fn may_be(file: &Metadata, path: &Path) -> bool {
         let other = fs::symlink_metadata(path);
         is_denied(&other) || other.is_ok_and(|other| (other.dev(), other.ino()) == (file.dev(), file.ino()))
+    }
+
+    /// Cargo gives a program a second name in `deps`. Finding that spares a walk of the workspace.
+    fn all_nearby(path: &Path, file: &Metadata) -> Option<Vec<PathBuf>> {
+        let folder = path.parent()?;
+        // Through a link, one name would count twice.
+        let below = Some(folder.join("deps")).filter(|below| !below.is_symlink());
+        let candidates = entries(folder).chain(below.iter().flat_map(|below| entries(below)));
+        let names = candidates.filter(|entry| entry.ino() == file.ino() && may_be(file, &entry.path()));
+        let names = Vec::from_iter(names.take(file.nlink() as usize).map(|entry| entry.path()));
+        (names.len() as u64 == file.nlink()).then_some(names)
     }
 
     fn search(root: &Path, file: &Metadata) -> Vec<PathBuf> {
