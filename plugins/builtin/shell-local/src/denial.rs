@@ -41,6 +41,7 @@ const OFFLINE: &[&str] = &[
     "未知的名称或服务",
 ];
 const SOCKET: &[&str] = &["socket", ".sock", "docker daemon", "connect to bus", "connection to agent", "listen eperm"];
+const SHARED: &[&str] = &["pty devices", "openpty", "/dev/ptmx", "shmget", "semget", "msgget"];
 const PRIVILEGES: &[&str] = &["no new privileges", "must be owned by uid 0", "must be setuid root"];
 
 pub struct Diagnosis {
@@ -149,6 +150,8 @@ impl Diagnosis {
             "32-bit programs cannot run in it"
         } else if any_says(PRIVILEGES) {
             "a command cannot gain privileges"
+        } else if !self.has_namespaces && any_says(SHARED) {
+            "on this system a command gets no terminal device and no System V IPC"
         } else if is_refused && any_says(SOCKET) {
             match (self.has_own_sockets, self.has_namespaces || self.policy.network) {
                 (true, true) => "a command can reach only the Unix sockets that it makes itself",

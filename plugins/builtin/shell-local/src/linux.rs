@@ -19,6 +19,7 @@ use std::io;
 use std::os::fd::AsRawFd;
 use std::path::Path;
 use std::process::Stdio;
+use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
 use tenon_harness::prelude::*;
 use tenon_harness::sandbox::Policy;
@@ -28,6 +29,7 @@ pub struct Confiner {
     finder: Finder,
     accepts_landlock: bool,
     is_fallback_proven: AtomicBool,
+    warning: Once,
 }
 
 pub enum Method {
@@ -41,6 +43,7 @@ impl Confiner {
             finder: Finder::new(settings.bubblewrap.clone()),
             accepts_landlock: settings.accept_landlock,
             is_fallback_proven: AtomicBool::new(false),
+            warning: Once::new(),
         }
     }
 
@@ -50,6 +53,10 @@ impl Confiner {
             Err(obstacle) => obstacle,
         };
         let remedy = format!("To enforce every rule, {}", obstacle.remedy());
+        if !self.accepts_landlock {
+            // Where nobody is asked, only the model would hear of it.
+            self.warning.call_once(|| warn!("{obstacle}, so the sandbox is incomplete. {remedy}"));
+        }
         if let Err(error) = self.prove_fallback().await {
             return Plan::unconfined(&format!("{obstacle}, nor does seccomp ({error:#}). {remedy}"));
         }

@@ -32,6 +32,7 @@ fn the_user_is_told_what_stays_open_and_the_remedy() {
     }
     assert!(["--security-opt", "apparmor_parser", "sysctl"].iter().any(|remedy| said.contains(remedy)), "{said}");
     assert!(!rig.path("ran").exists());
+    assert_contains(&turn.run.stderr(), "so the sandbox is incomplete. To enforce every rule, ");
     turn.end();
 }
 
@@ -67,6 +68,7 @@ fn an_approved_command_is_confined() {
         }
         assert_eq!(rig.read("../outside/file"), "theirs\n");
         assert_contains(&turn.bash("touch /tmp/tenon-test-never-written"), "but $TMPDIR can");
+        assert_contains(&turn.bash("python3 -c 'import pty; pty.openpty()'"), "gets no terminal device");
         turn.end();
     }
 }

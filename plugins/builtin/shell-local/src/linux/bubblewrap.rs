@@ -166,7 +166,7 @@ fn mounts(policy: &Policy) -> BTreeMap<&Path, Access> {
 /// The writable folders above mounts, which a command could otherwise rename and replace.
 fn fixed_folders<'a>(policy: &Policy, mounts: &BTreeMap<&'a Path, Access>) -> BTreeSet<&'a Path> {
     let mut fixed = BTreeSet::new();
-    for path in mounts.keys().copied() {
+    for path in mounts.keys() {
         for folder in path.ancestors().skip(1) {
             let is_movable = folder.parent().is_some() && !mounts.contains_key(folder);
             if !is_movable || policy.access(folder) != Access::Write || !fixed.insert(folder) {
