@@ -43,6 +43,7 @@ pub fn run(table: &mut Table) -> Result<()> {
     if bare.args(["bash", "-c", "true"]).output().is_ok_and(|output| output.status.success()) {
         let (own, nanoseconds) = host.beside(table, ("bash", json!({"command": "true"})), 20, &mut bare)?;
         table.row("A sandboxed `true`", own, &[Versus { name: "bare `bwrap`", nanoseconds, target: Some(2.0) }]);
+        large_workspace(table)?;
         let flood = json!({"command": format!("yes | head -c {}", table.scale(1 << 30)), "timeoutMs": 600_000});
         Host::start(scratch.path())?.memory(table, "A command that prints 1 GiB", ("bash", flood))?;
     }
@@ -51,6 +52,27 @@ pub fn run(table: &mut Table) -> Result<()> {
     huge.write_all("one line of a very long log\n".repeat(100_000).as_bytes())?;
     huge.set_len(1 << 30)?;
     Host::start(scratch.path())?.memory(table, "The head of a 1 GiB file", ("read", json!({"file_path": "huge.log"})))
+}
+
+/// The sandbox has to know where a workspace has keys and repositories.
+fn large_workspace(table: &mut Table) -> Result<()> {
+    let (empty, large) = (tempfile::tempdir()?, tempfile::tempdir()?);
+    fs::create_dir(empty.path().join("work"))?;
+    for number in 0..table.scale(100_000) {
+        let folder = large.path().join(format!("work/package{}/module{}", number / 1000, number / 10));
+        fs::create_dir_all(&folder)?;
+        File::create(folder.join(format!("file{number}.rs")))?;
+    }
+    fs::write(large.path().join("work/package0/.env"), "")?;
+    let (empty, large) = (Host::start(empty.path())?, Host::start(large.path())?);
+    let (call, mut floor) = (("bash", json!({"command": "true"})), Vec::new());
+    let own = table.median(5, || {
+        floor.push(empty.time(&call, 20)?);
+        large.time(&call, 20)
+    })?;
+    let versus = Versus { name: "an empty workspace", nanoseconds: Some(median(floor)), target: Some(2.0) };
+    table.row("A sandboxed `true` among 100,000 files", own, &[versus]);
+    Ok(())
 }
 
 /// Files of about 4 KB, 50 to a folder.
