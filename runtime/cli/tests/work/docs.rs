@@ -20,6 +20,17 @@ fn the_commands_run() {
 }
 
 #[test]
+fn commands_run_without_bubblewrap_as_stated() {
+    needs_bubblewrap!();
+    needs_landlock!(1);
+    let rig = Rig::patched(&blocks("security.md", "yaml").concat());
+    let mut turn = rig.turn_through(rig.in_user_namespace("--disable-userns"));
+    assert_contains(&turn.bash("touch inside ../outside"), "outside cannot be written");
+    assert!(rig.path("inside").exists());
+    turn.end();
+}
+
+#[test]
 fn the_configuration_does_what_it_says() {
     needs_bubblewrap!();
     let rig = Rig::patched(&blocks("security.md", "yaml").concat());
