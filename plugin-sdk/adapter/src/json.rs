@@ -50,7 +50,10 @@ pub fn function(name: &str, description: &str, schema: &str) -> String {
     format!(r#"{{"type":"function","function":{{"name":{name},"description":{description},"parameters":{schema}}}}}"#)
 }
 
+pub(crate) fn is_object(text: &str) -> bool {
+    text.trim_start().starts_with('{') && serde_json::from_str::<IgnoredAny>(text).is_ok()
+}
+
 fn object_or<'a>(text: &'a str, otherwise: &'a str) -> &'a str {
-    let is_object = text.trim_start().starts_with('{') && serde_json::from_str::<IgnoredAny>(text).is_ok();
-    if is_object { text } else { otherwise }
+    if is_object(text) { text } else { otherwise }
 }

@@ -126,6 +126,12 @@ fn a_new_id_starts_a_new_call_whatever_its_index() {
 }
 
 #[test]
+fn whole_calls_without_ids_stay_apart() {
+    let whole = |name| json!({"id": "", "function": {"name": name, "arguments": "{}"}});
+    assert_eq!(outcome(&fragments(&[whole("one"), whole("two")])), r#"Stop "" one({}) two({}) 0+0"#);
+}
+
+#[test]
 fn interleaved_calls_go_by_index() {
     let start = |index, name| json!({"index": index, "id": "0", "function": {"name": name}});
     let more = |index, arguments| json!({"index": index, "function": {"arguments": arguments}});

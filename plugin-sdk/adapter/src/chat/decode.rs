@@ -1,7 +1,7 @@
 //! A reply's events as chunks, with allowances for what gateways get wrong.
 
 use super::kept::Kept;
-use crate::json::text;
+use crate::json::{is_object, text};
 use crate::seal::Digest;
 use crate::{Events, MAX_HELD};
 use std::collections::VecDeque;
@@ -14,6 +14,8 @@ use tenon_harness::prelude::*;
 pub struct Deltas {
     /// The server's index and id of each call so far.
     calls: Vec<(Option<u64>, String)>,
+    /// Whether the last fragment was a whole call without an id.
+    last_was_whole: bool,
     finish_reason: Option<String>,
     model: Digest,
     kept: Kept,
@@ -60,13 +62,21 @@ impl Deltas {
         Self { model, ..Self::default() }
     }
 
-    /// A fragment goes on with the last call of its index, unless it brings another id.
+    /// A fragment goes on with the last call of its index, unless it brings another id or both are whole calls.
     fn call(&mut self, fragment: &Value) -> Chunk {
         let (given, id) = (fragment["index"].as_u64(), text(&fragment["id"]).unwrap_or_default());
+        let name = text(&fragment["function"]["name"]).unwrap_or_default();
+        let arguments = match &fragment["function"]["arguments"] {
+            Value::Null => String::new(),
+            Value::String(text) => text.clone(),
+            other => other.to_string(),
+        };
+        let is_whole = id.is_empty() && !name.is_empty() && is_object(&arguments);
+        let is_another = std::mem::replace(&mut self.last_was_whole, is_whole) && is_whole;
         let continues = |(index, known): &(Option<u64>, String)| {
             (given.is_none() || *index == given) && (id.is_empty() || known.is_empty() || known == id)
         };
-        let index = self.calls.iter().rposition(continues).unwrap_or_else(|| {
+        let index = self.calls.iter().rposition(continues).filter(|_| !is_another).unwrap_or_else(|| {
             self.calls.push((given, String::new()));
             self.calls.len() - 1
         });
@@ -74,13 +84,7 @@ impl Deltas {
             self.calls[index].1 = id.into();
         }
         self.kept.read_call(index, fragment);
-        let arguments = match &fragment["function"]["arguments"] {
-            Value::Null => String::new(),
-            Value::String(text) => text.clone(),
-            other => other.to_string(),
-        };
-        let name = text(&fragment["function"]["name"]).unwrap_or_default().into();
-        Chunk::ToolCall { index, part: RequestedCall { id: id.into(), name, arguments } }
+        Chunk::ToolCall { index, part: RequestedCall { id: id.into(), name: name.into(), arguments } }
     }
 }
 
