@@ -131,8 +131,7 @@ fn answers_of_servers() {
     connect(json!({"command": "sh", "args": ["-c", script]})).fails(1, "16777216");
 
     let hello = json!({"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}, "serverInfo": {"name": "s", "version": "1"}});
-    let page = json!({"tools": [], "nextCursor": "more"});
     let script = r#"id=0; say() { echo "{\"jsonrpc\":\"2.0\",\"id\":$id,\"result\":$1}"; id=$((id + 1)); }
-        read _; say "$0"; read _; while read _; do say "$1"; done"#;
-    connect(json!({"command": "sh", "args": ["-c", script, hello.to_string(), page.to_string()]})).fails(1, "64 pages");
+        read _; say "$0"; read _; while read _; do say "{\"tools\":[],\"nextCursor\":\"$id\"}"; done"#;
+    connect(json!({"command": "sh", "args": ["-c", script, hello.to_string()]})).fails(1, "64 pages");
 }
