@@ -171,6 +171,9 @@ typedef uint32_t TenonWork;
 #define TENON_WORK_TASK 0u  /* One step of a task. Held while the fiber's state is being handed over. */
 #define TENON_WORK_TIMER 1u /* One firing of a timer. Also held until the fiber is published, refused once replaced. */
 
+/* Runs step(data) once, on the current thread, before it returns. */
+typedef void (*TenonRunner)(void (*step)(void *data), void *data);
+
 /* The host's functions. The table is valid for the life of the process. */
 typedef struct TenonHost {
     size_t size;
@@ -200,6 +203,12 @@ typedef struct TenonHost {
     void (*log)(const TenonModule *module, uint32_t level, TenonBytes target, TenonBytes message);
     /* Runs `clean_up` when the current thread exits, unless the library has been unloaded by then. */
     void (*at_thread_exit)(const TenonModule *module, void (*clean_up)(void));
+    /* The rest came later: see that `size` covers them. */
+    /* Runs a step that blocks this thread until some call has ended. The thread's owner first passes its other work on. */
+    TenonRunner block;
+    /* Says that the current thread is the library's own, and has work that a call may be waiting for, as an async
+     * runtime's worker does. Whatever is about to block the thread then runs inside `hand_off`. */
+    void (*own_thread)(TenonRunner hand_off);
 } TenonHost;
 
 /* What a library's entry point fills in. The host zeroes it and sets `size` first. */
@@ -209,9 +218,9 @@ typedef struct TenonLibrary {
     const TenonObject *plugin;
     /* Starts to stop the library's own threads, once nothing refers to its objects. Called once; must not block. */
     void (*stop)(void);
-    /* Asked after `stop`, until it returns TENON_OK: the library has let go of everything and is unmapped next.
+    /* Asked after `stop`, until it returns TENON_OK: the library has let go of everything, and may be unmapped.
      * TENON_PENDING means not yet, and TENON_FAILED never. Both write a static text to `reason`.
-     * A library without it vouches that it leaves no thread or handler behind. */
+     * A library without it stays mapped if its imports show that it may leave a thread or a handler behind. */
     TenonStatus (*release)(TenonBytes *reason);
 } TenonLibrary;
 

@@ -10,6 +10,7 @@
 //! - A struct that starts with `size` grows only at its end. A field past `size` is absent.
 #![allow(unsafe_code)]
 
+pub mod closure;
 pub mod embedded;
 pub mod manifest;
 pub mod waker;
@@ -243,7 +244,15 @@ pub struct Host {
     pub log: unsafe extern "C" fn(module: *const Module, level: u32, target: Bytes, message: Bytes),
     /// Runs `clean_up` when the current thread exits, unless the library has been unloaded by then.
     pub at_thread_exit: unsafe extern "C" fn(module: *const Module, clean_up: unsafe extern "C" fn()),
+    /// Runs a step that blocks this thread until some call has ended. The thread's owner first passes its other work on.
+    pub block: Option<Runner>,
+    /// Says that the current thread is the library's own, and has work that a call may be waiting for, as an async
+    /// runtime's worker does. Whatever is about to block the thread then runs inside `hand_off`.
+    pub own_thread: Option<unsafe extern "C" fn(hand_off: Runner)>,
 }
+
+/// Runs `step(data)` once, on the current thread, before it returns.
+pub type Runner = unsafe extern "C" fn(step: unsafe extern "C" fn(data: *mut c_void), data: *mut c_void);
 
 /// What a library's entry point fills in. The host zeroes it and sets `size` first.
 #[repr(C)]

@@ -119,7 +119,7 @@ fn facts() -> Vec<Fact> {
         Future { poll drop }
         Waker { clone wake drop }
         Object { size flags data call drop }
-        Host { size call export retain release enter from_json to_json log_enabled log at_thread_exit }
+        Host { size call export retain release enter from_json to_json log_enabled log at_thread_exit block own_thread }
         Library { size plugin stop release }
     }
     facts

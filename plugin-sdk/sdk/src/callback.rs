@@ -2,6 +2,7 @@
 
 use crate::Result;
 use crate::event::{AsyncListener, SyncListener};
+use crate::raw::blocking::{block_on, host_hands_off};
 use crate::raw::codec::ambient_context;
 use crate::raw::handle::Handle;
 use crate::raw::outgoing::{Method, Remote};
@@ -63,8 +64,9 @@ impl<A: Serialize, R: DeserializeOwned> Callback<A, R> {
     pub fn call(&self, args: A) -> Result<R> {
         match &self.0 {
             Kind::Sync(closure) => closure(args),
-            Kind::Async(closure) => runtime::enter(|| runtime::block_on(closure(args))),
-            Kind::Remote(remote) => runtime::block_on(remote.call_async(&Method::CALL, &remote.encode(&args)?)),
+            Kind::Async(closure) => runtime::enter(|| block_on(closure(args))),
+            Kind::Remote(remote) if host_hands_off() => remote.call(&Method::CALL, &args),
+            Kind::Remote(remote) => block_on(remote.call_async(&Method::CALL, &remote.encode(&args)?)),
         }
     }
 

@@ -61,6 +61,10 @@ pub(crate) struct Args<'a> {
     pub realm: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mode: Option<&'a str>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub cancels: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub last: bool,
 }
 
 impl Context {
@@ -122,6 +126,12 @@ impl Context {
     /// The id of the plugin's row, or of a child its parent's with `/name#n`. The host's own is empty.
     pub fn id(&self) -> Result<String> {
         self.ask("id", &())
+    }
+
+    /// The folder that the plugin's library lies in, for the files that are shipped beside it. It fails for a plugin
+    /// that is linked into its host.
+    pub fn folder(&self) -> Result<std::path::PathBuf> {
+        self.ask("folder", &())
     }
 
     /// A context with a private realm for the service `S`. Children mounted through it see only a provider that is

@@ -117,15 +117,21 @@ impl Context {
     where
         Fut: Future<Output = Result<()>> + Send,
     {
-        self.defer_as("disposer", disposer)
+        let object = self.export("a disposer", "", Disposer(Once::new(disposer)))?;
+        self.register("defer", &Args { object: Some(&object), label: Some("disposer"), ..Args::default() })
     }
 
-    pub(crate) fn defer_as<Fut>(&self, label: &str, disposer: impl FnOnce() -> Fut + Send + 'static) -> Result<Effect>
+    /// A disposer that only ends one of the SDK's tasks, and so leaves the plugin's state as it is.
+    pub(crate) fn defer_cancel<Fut>(
+        &self,
+        label: &str,
+        disposer: impl FnOnce() -> Fut + Send + 'static,
+    ) -> Result<Effect>
     where
         Fut: Future<Output = Result<()>> + Send,
     {
         let object = self.export("a disposer", "", Disposer(Once::new(disposer)))?;
-        self.register("defer", &Args { object: Some(&object), label: Some(label), ..Args::default() })
+        self.register("defer", &Args { object: Some(&object), label: Some(label), cancels: true, ..Args::default() })
     }
 
     fn group(&self, label: &str, interrupted: Option<Arc<AtomicBool>>) -> Result<(Self, Effect)> {
@@ -178,7 +184,7 @@ impl Context {
             // A failure that nobody waits for is logged, unless the disposal caused it.
             report.send(outcome).or_else(|outcome| if was_interrupted { Ok(()) } else { outcome })
         })?;
-        outer.defer_as("end of set-up", async move || {
+        outer.defer_cancel("end of set-up", async move || {
             interrupted.store(true, Ordering::Relaxed);
             let _ = ended.await;
             Ok(())

@@ -1,5 +1,6 @@
 //! The SDK's side of the ABI. All its `unsafe` is here and in `unload`.
 
+pub mod blocking;
 pub mod codec;
 pub mod handle;
 pub mod incoming;

@@ -13,7 +13,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 /// State that survives swaps, as a parameter of `apply`. The first build starts with `T::default()`.
 ///
 /// A swap holds new calls, timers and tasks, waits for the running ones, and gives the next build a copy, so no update
-/// is lost. A build that cannot read the copy is refused; give new fields `#[serde(default)]`. Threads and raw tokio
+/// is lost. A plugin that has [disposers](Context::defer) stops first, and what they change is handed over too.
+///
+/// A build that cannot read the copy is refused; give new fields `#[serde(default)]`. Threads and raw tokio
 /// tasks are not held, so do not update it from those, nor from what is registered through a
 /// [`Caller`](crate::Caller)'s context. Removing the plugin discards it.
 ///
@@ -62,7 +64,7 @@ impl<T: Default + Serialize + DeserializeOwned + Send + 'static> Param for State
     fn make(context: &Context, inputs: &Inputs) -> Result<Self> {
         let state = Self(Arc::new(Mutex::new(read(inputs).map_err(|problem| anyhow::anyhow!(problem.message))?)));
         let keeper = context.export("copying its state", "", state.clone())?;
-        context.ask::<()>("keep", &Args { object: Some(&keeper), ..Args::default() })?;
+        context.ask::<()>("keep", &Args { object: Some(&keeper), last: true, ..Args::default() })?;
         Ok(state)
     }
 }

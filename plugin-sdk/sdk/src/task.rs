@@ -45,7 +45,7 @@ impl Context {
         // Locked until the task is stored, so that neither its disposer nor its own end can come too early.
         let mut slot = running.lock().unwrap_or_else(PoisonError::into_inner);
         let take_to_cancel = take.clone();
-        let effect = self.defer_as(label, async move || {
+        let effect = self.defer_cancel(label, async move || {
             if let Some(task) = take_to_cancel() {
                 task.abort();
                 let _ = task.await;

@@ -1,6 +1,7 @@
 //! The methods of the handles that the host makes. `docs/abi.md` is their reference.
 
 mod context;
+mod entry;
 mod json;
 pub mod remote;
 mod route;
@@ -31,9 +32,9 @@ fn holding(hold: Hold, start: impl FnOnce() -> Step) -> Step {
     match hold.during(start) {
         Step::Running(rest) => {
             // In this order, so that the call is cancelled before its fiber is let go of.
-            let mut running = (rest, hold);
+            let mut running = (rest, hold.suspend(), hold);
             Step::Running(Box::pin(std::future::poll_fn(move |cx| {
-                let (rest, hold) = &mut running;
+                let (rest, _, hold) = &mut running;
                 hold.during(|| rest.as_mut().poll(cx))
             })))
         }

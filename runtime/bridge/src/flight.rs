@@ -1,17 +1,20 @@
 //! A plugin's call on a handle, from its start to its end.
 
 use crate::api::Route;
+use crate::blocking;
 use crate::descent::Descent;
+use crate::escape::call_plugin;
 use crate::foreign::{self, Collector, Direct, Foreign, ForeignFuture};
 use crate::hazard::{self, Hold, Target};
 use crate::link::Link;
 use crate::module::Code;
 use crate::object::{self, Object};
+use smallvec::SmallVec;
 use std::ptr::{self, NonNull};
 use std::sync::{Arc, Weak};
 use std::task::{self, Poll, Waker};
 use tenon_abi::{self as abi, Status};
-use tenon_kernel::{BoxFuture, Cache, Callable, Handle, Mode, Outcome, Request, Step};
+use tenon_kernel::{BoxFuture, Cache, Callable, Handle, Mode, Outcome, Request, Step, Suspended};
 
 /// The arguments of `Host::call`. Making one vouches that they follow the ABI.
 #[derive(Clone, Copy)]
@@ -32,6 +35,7 @@ enum Progress {
 pub(crate) struct Flight {
     // Declared first, so that the call is cancelled before the callee's fiber is let go of.
     rest: Rest,
+    _suspended: SmallVec<[Suspended; 1]>,
     hold: Hold,
 }
 
@@ -60,7 +64,7 @@ impl Launch {
 
     #[cold]
     unsafe fn block_on(self, mut progress: Progress) -> Status {
-        futures_lite::future::block_on(std::future::poll_fn(|cx| {
+        let call = std::future::poll_fn(|cx| {
             // SAFETY: as in `block`; the caller is still waiting, so all that it lent is valid.
             let status = unsafe {
                 match &mut progress {
@@ -73,7 +77,8 @@ impl Launch {
                 }
             };
             if status == Status::PENDING { Poll::Pending } else { Poll::Ready(status) }
-        }))
+        });
+        blocking::hand_off(|| futures_lite::future::block_on(call))
     }
 
     /// For a caller with a waker.
@@ -178,7 +183,9 @@ impl Launch {
     #[inline(always)]
     unsafe fn forward(self, callee: Direct, reply: *mut abi::Reply, waker: &Waker) -> Status {
         // SAFETY: as in `start`; the caller keeps the callee alive.
-        abi::waker::lend(waker, |waker| unsafe { (callee.call)(callee.data, self.call, reply, waker, self.context) })
+        abi::waker::lend(waker, |waker| unsafe {
+            call_plugin!(callee.call, callee.data, self.call, reply, waker, self.context)
+        })
     }
 
     unsafe fn default(self) -> Option<Handle> {
@@ -251,7 +258,7 @@ impl Launch {
             Some(Step::Held) => Progress::Held,
             // SAFETY: as in `start`.
             Some(Step::Done(outcome)) => Progress::Ended(unsafe { foreign::deliver(self.reply, &outcome) }),
-            Some(Step::Running(rest)) => Progress::Running(Flight { rest: Rest::Kernel(rest), hold: hold() }),
+            Some(Step::Running(rest)) => Progress::Running(Flight::new(Rest::Kernel(rest), hold())),
         }
     }
 
@@ -260,7 +267,7 @@ impl Launch {
     unsafe fn progress_of(self, status: Status, hold: impl FnOnce() -> Hold) -> Progress {
         // SAFETY: as in `start`.
         match unsafe { self.take_future(status) } {
-            Some(future) => Progress::Running(Flight { rest: Rest::Direct(future), hold: hold() }),
+            Some(future) => Progress::Running(Flight::new(Rest::Direct(future), hold())),
             None if status == Status::PENDING => Progress::Ended(Status::INVALID),
             None => Progress::Ended(status),
         }
@@ -292,15 +299,19 @@ unsafe extern "C" fn block_slowly(
 ) -> Status {
     let launch = Launch { target, call, reply, context };
     // SAFETY: as in `block`.
-    unsafe {
+    blocking::as_blocking(|| unsafe {
         match launch.start(Waker::noop()) {
             Progress::Ended(status) => status,
             progress => launch.block_on(progress),
         }
-    }
+    })
 }
 
 impl Flight {
+    fn new(rest: Rest, hold: Hold) -> Self {
+        Self { rest, _suspended: hold.suspend(), hold }
+    }
+
     unsafe fn poll(&mut self, reply: *mut abi::Reply, waker: &Waker) -> Status {
         // SAFETY: the poller vouches for `reply`, and that the call has not ended.
         self.hold.during(|| unsafe {
@@ -343,7 +354,7 @@ impl Exported {
     unsafe extern "C" fn drop(future: *mut abi::Future) {
         // SAFETY: `begin` boxed it, and its owner drops it once.
         let exported = unsafe { Box::from_raw(future.cast::<Self>()) };
-        if let Some(Flight { rest, hold }) = exported.flight {
+        if let Some(Flight { rest, hold, _suspended }) = exported.flight {
             hold.during(|| drop(rest));
         }
     }

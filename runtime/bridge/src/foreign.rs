@@ -1,6 +1,7 @@
 //! Calls into a plugin's objects.
 
 use crate::descent::Descent;
+use crate::escape::call_plugin;
 use crate::module::Module;
 use crate::object::{self, Object};
 use std::ffi::c_void;
@@ -9,14 +10,14 @@ use std::ptr::{self, NonNull};
 use std::sync::Arc;
 use std::task::{self, Poll, Waker};
 use tenon_abi::{self as abi, Status};
-use tenon_kernel::{Fault, FaultKind, Fiber, Handle, Lease, Outcome, Request, Step, Value};
+use tenon_kernel::{Fault, FaultKind, Fiber, Handle, Lease, Outcome, Request, Step, Suspended, Value};
 
 /// An object of a plugin's. It keeps that plugin's library mapped.
 pub(crate) struct Foreign {
     body: Arc<Body>,
     owner: Option<Arc<Fiber>>,
     /// Declared after `body`, so that a stream's fiber is disposed only after the stream is dropped.
-    _running: Option<Lease>,
+    _running: Option<(Suspended, Lease)>,
 }
 
 /// What the object's futures keep alive too.
@@ -34,7 +35,7 @@ impl Drop for Body {
     fn drop(&mut self) {
         if let Some(drop) = self.raw.drop {
             // SAFETY: this is the object's only owner, and `_module` is dropped after this.
-            unsafe { drop(self.raw.data) };
+            unsafe { call_plugin!(drop, self.raw.data) };
         }
     }
 }
@@ -48,6 +49,7 @@ impl Foreign {
         owner: Option<Arc<Fiber>>,
         running: Option<Lease>,
     ) -> Self {
+        let running = running.map(|lease| (lease.suspend(), lease));
         Self { body: Arc::new(Body { raw, _module: module }), owner, _running: running }
     }
 
@@ -97,7 +99,7 @@ impl Foreign {
             };
             // SAFETY: `body` keeps the object and its code, and all that is lent outlives the call.
             let status = abi::waker::lend(waker, |waker| unsafe {
-                (raw.call)(raw.data, &raw mut call, reply.as_ptr(), waker, caller)
+                call_plugin!(raw.call, raw.data, &raw mut call, reply.as_ptr(), waker, caller)
             });
             (status, call.future)
         });
@@ -141,7 +143,7 @@ impl ForeignFuture {
     pub unsafe fn poll_into(&mut self, reply: *mut abi::Reply, waker: &Waker) -> Status {
         let future = self.future.as_ptr();
         // SAFETY: `self` owns the future, whose object and code are alive; the caller vouches for the rest.
-        abi::waker::lend(waker, |waker| unsafe { ((*future).poll)(future, reply, waker) })
+        abi::waker::lend(waker, |waker| unsafe { call_plugin!((*future).poll, future, reply, waker) })
     }
 }
 
@@ -162,7 +164,7 @@ impl Drop for ForeignFuture {
     fn drop(&mut self) {
         let future = self.future.as_ptr();
         // SAFETY: `self` owns the future, and its object is dropped after this.
-        unsafe { ((*future).drop)(future) };
+        unsafe { call_plugin!((*future).drop, future) };
     }
 }
 

@@ -114,7 +114,10 @@ unsafe extern "C" fn call(
         let [caller, next] = [context, next].map(|handle| (!handle.is_null()).then(|| Object::share(handle) as Handle));
         let request = Request { method: &method, bytes, handles: &handles, caller: caller.as_ref(), next: None };
         let waker = (!waker.is_null()).then(|| abi::waker::view(waker));
-        match upstream().call(&Object::view(target), &request, next, waker.as_deref()) {
+        let start = || upstream().call(&Object::view(target), &request, next, waker.as_deref());
+        // The host may call back, into code that needs this thread's runtime.
+        let step = if waker.is_some() { start() } else { crate::blocking::hand_off(start) };
+        match step {
             Step::Done(outcome) => foreign::deliver(reply, &outcome),
             Step::Held => Status::HELD,
             Step::Running(rest) => {

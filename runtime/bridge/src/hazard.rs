@@ -10,13 +10,14 @@ use crate::foreign::Direct;
 use crate::unlikely;
 use cached::{Guard, Unshared};
 use parking_lot::Mutex;
+use smallvec::SmallVec;
 use std::cell::Cell;
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr};
 use std::time::Duration;
-use tenon_kernel::{Lease, Nesting, Next, Snapshot};
+use tenon_kernel::{Lease, Nesting, Next, Snapshot, Suspended};
 
 /// A snapshot, and the ways straight to the objects in it.
 pub(crate) struct Target {
@@ -193,6 +194,18 @@ pub(crate) fn during<T>(call: &(impl Awaitable + 'static), work: impl FnOnce() -
 }
 
 impl Hold {
+    /// For a call that has not ended at once, unless this thread is going to see it through.
+    pub fn suspend(&self) -> SmallVec<[Suspended; 1]> {
+        let leases = match self {
+            _ if crate::blocking::is_blocking() => &[],
+            Self::Nothing => &[],
+            Self::Lease(lease) => std::slice::from_ref(lease),
+            Self::Snapshot(snapshot) => snapshot.leases(),
+            Self::Chain(next) => next.snapshot().leases(),
+        };
+        leases.iter().map(Lease::suspend).collect()
+    }
+
     /// Runs `work` as a part of the call that this belongs to.
     #[inline(always)]
     pub fn during<T>(&self, work: impl FnOnce() -> T) -> T {
@@ -212,7 +225,11 @@ pub(crate) fn nesting() -> Nesting {
         frames.any(|frame| (*frame.call).is_awaited())
             || own_targets().any(|target| target.as_ref().snapshot.is_awaited())
     };
-    if awaited { Nesting::Awaited } else { Nesting::Outside }
+    match awaited {
+        true => Nesting::Awaited,
+        false if crate::blocking::is_blocking() => Nesting::Blocking,
+        false => Nesting::Outside,
+    }
 }
 
 /// Whether this thread is running a plugin's code for the host. It must then not wait for a swap.

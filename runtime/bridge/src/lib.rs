@@ -4,8 +4,12 @@
 //! `unsafe` is confined to the modules that touch ABI pointers; what the host's handles can do is safe code in `api`.
 
 mod api;
+#[allow(unsafe_code)]
+mod blocking;
 mod codec;
 mod descent;
+#[allow(unsafe_code)]
+mod escape;
 #[allow(unsafe_code)]
 mod flight;
 #[allow(unsafe_code)]
@@ -27,6 +31,8 @@ mod schemas;
 mod table;
 
 pub use api::{call_service_json, remote};
+pub use blocking::block_on;
+pub use escape::escaped_from;
 pub use foreign::status_of;
 pub use hazard::is_inside_call;
 pub use module::{Module, Readiness, Unload, Usage};

@@ -1,5 +1,6 @@
 //! A library's life in the host: entered, used, stopped, released.
 
+use crate::escape::call_plugin;
 use crate::foreign::Foreign;
 use crate::log::Logger;
 use crate::object::Object;
@@ -50,7 +51,7 @@ impl Module {
     /// also if this fails, `on_unused` gets what it needs to unload the library; it may be called on any thread.
     ///
     /// # Safety
-    /// `entry` must follow the ABI, and its library must stay mapped until [`Unload::poll`] says [`Readiness::Now`].
+    /// `entry` must follow the ABI, and its library must stay mapped until [`Unload::poll`] has agreed.
     pub unsafe fn enter(
         entry: abi::Entry,
         name: &str,
@@ -61,8 +62,9 @@ impl Module {
         let mut library =
             abi::Library { size: size_of::<abi::Library>(), plugin: std::ptr::null(), stop: None, release: None };
         // SAFETY: the caller vouches for `entry`; `Unload` keeps the image for as long as the library is mapped.
-        let status = unsafe { entry(&raw const crate::HOST, Arc::as_ptr(&image).cast(), &raw mut library) };
-        let unload = Unload { image: Some(image), stop: library.stop, release: library.release };
+        let status =
+            unsafe { call_plugin!(entry, &raw const crate::HOST, Arc::as_ptr(&image).cast(), &raw mut library) };
+        let unload = Unload { image: Some(image), is_done: false, stop: library.stop, release: library.release };
         let module = Arc::new(Self { code, unload: Some((unload, Box::new(on_unused))) });
         if status != Status::OK || library.plugin.is_null() {
             return Err(format!("its entry point returned status {} and no plugin", status.0));
@@ -107,8 +109,10 @@ impl Drop for Module {
 
 /// Whether a library can be unmapped.
 pub enum Readiness {
-    /// It can.
+    /// Nothing of the host's points into it. It has no `release`, so it has not said what else may.
     Now,
+    /// It has also let go of its own threads and handlers.
+    Released,
     /// Not yet, for this reason.
     NotYet(String),
     /// Never, for this reason.
@@ -118,17 +122,19 @@ pub enum Readiness {
 /// The last steps of a library that is no longer used.
 pub struct Unload {
     image: Option<Arc<Image>>,
+    is_done: bool,
     stop: Option<unsafe extern "C" fn()>,
     release: Option<unsafe extern "C" fn(*mut abi::Bytes) -> Status>,
 }
 
 impl Unload {
-    /// Asks the library to stop and then to let go. This runs its code. After [`Readiness::Now`] it must be unmapped.
+    /// Asks the library to stop and then to let go. This runs its code. Once it has agreed, either unmap it and then
+    /// drop this, or forget this.
     pub fn poll(&mut self) -> Readiness {
-        let Some(image) = &self.image else { return Readiness::Now };
+        let image = self.image.as_ref().expect("it is taken only when this is dropped");
         if let Some(stop) = self.stop.take() {
             // SAFETY: the library is mapped until this says `Now`, and nothing refers to its objects.
-            unsafe { stop() };
+            unsafe { call_plugin!(stop) };
         }
         if image.code.strong_count() > 0 {
             return Readiness::NotYet("it is still waiting for a call that it made".into());
@@ -136,13 +142,13 @@ impl Unload {
         let mut reason = abi::Bytes::new(&[]);
         // SAFETY: as above; the reason is static text of the library's, copied at once.
         let (status, reason) = unsafe {
-            let status = self.release.map_or(Status::OK, |release| release(&raw mut reason));
+            let status = self.release.map_or(Status::OK, |release| call_plugin!(release, &raw mut reason));
             (status, String::from_utf8_lossy(reason.as_slice()).into_owned())
         };
         match status {
             Status::OK => {
-                self.image = None;
-                Readiness::Now
+                self.is_done = true;
+                if self.release.is_some() { Readiness::Released } else { Readiness::Now }
             }
             Status::PENDING => Readiness::NotYet(reason),
             _ => Readiness::Never(reason),
@@ -153,7 +159,9 @@ impl Unload {
 impl Drop for Unload {
     fn drop(&mut self) {
         // A library that stays mapped may go on logging.
-        std::mem::forget(self.image.take());
+        if !self.is_done {
+            std::mem::forget(self.image.take());
+        }
     }
 }
 
@@ -169,7 +177,7 @@ impl Drop for ExitHooks {
         for (code, clean_up) in self.0.take().into_iter().rev() {
             if let Some(_mapped) = code.upgrade() {
                 // SAFETY: the library asked for this call, and `_mapped` keeps it from being released meanwhile.
-                unsafe { clean_up() };
+                unsafe { call_plugin!(clean_up) };
             }
         }
     }

@@ -1,12 +1,13 @@
 //! The functions that plugins call. Each one's caller vouches that its arguments follow the ABI.
 
-use crate::codec;
+use crate::escape::call_plugin;
 use crate::flight::Launch;
 use crate::foreign::{self, Foreign};
 use crate::hazard::Hold;
 use crate::link::Link;
 use crate::module::Image;
 use crate::object::{self, Object};
+use crate::{blocking, codec};
 use std::ffi::c_void;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
@@ -26,6 +27,8 @@ pub static HOST: abi::Host = abi::Host {
     log_enabled,
     log,
     at_thread_exit,
+    block: Some(blocking::block),
+    own_thread: Some(blocking::own_thread),
 };
 
 unsafe extern "C" fn call(
@@ -103,7 +106,7 @@ unsafe extern "C" fn enter(
     let work = if work == abi::Work::TIMER { Work::Timer } else { Work::Task };
     let fiber = context.inner.fiber();
     let admitted = if waker.is_null() {
-        Poll::Ready(futures_lite::future::block_on(std::future::poll_fn(|cx| fiber.admit(work, cx.waker()))))
+        Poll::Ready(blocking::block_on(std::future::poll_fn(|cx| fiber.admit(work, cx.waker()))))
     } else {
         let link = Link::default();
         // SAFETY: the plugin vouches for its waker.
@@ -116,7 +119,7 @@ unsafe extern "C" fn enter(
         Poll::Ready(Err(_)) => Status::DISPOSED,
         Poll::Ready(Ok(lease)) => {
             // SAFETY: the plugin asked for exactly this call.
-            Hold::Lease(lease).during(|| unsafe { step(data) });
+            Hold::Lease(lease).during(|| unsafe { call_plugin!(step, data) });
             Status::OK
         }
     }

@@ -34,18 +34,22 @@ pub struct TreeOptions {
     /// Print the composed rows as YAML, and run nothing
     #[arg(long)]
     pub dump_config: bool,
+    /// Look for changed files twice a second, where the system does not report them
+    #[arg(long)]
+    pub poll: bool,
 }
 
 impl TreeOptions {
     /// Adds options that came later on the command line.
     pub fn extend(&mut self, later: Self) {
-        let Self { profile, patches, folders, config, dump_config } = later;
+        let Self { profile, patches, folders, config, dump_config, poll } = later;
         self.profile.name = profile.name.or(self.profile.name.take());
         self.profile.trusted_folders.extend(profile.trusted_folders);
         self.patches.extend(patches);
         self.folders.extend(folders);
         self.config = config.or(self.config.take());
         self.dump_config |= dump_config;
+        self.poll |= poll;
     }
 }
 
@@ -92,6 +96,9 @@ impl Tree {
         builds.catch_up();
         let _ = rlimit::increase_nofile_limit(DESCRIPTORS);
         let mut builder = Runtime::builder().home(profile.home.path()).trust_option("--trust-folder DIR");
+        if options.poll {
+            builder = builder.poll();
+        }
         builder = crate::child::contain_crashes(builder, &profile.home);
         builder = home::user_home().iter().fold(builder, Builder::user_home);
         builder = profile.trusted_folders.iter().fold(builder, Builder::trust_folder);

@@ -45,6 +45,7 @@ pub(crate) struct Options {
     pub forgiving: bool,
     pub absent: Vec<PathBuf>,
     pub unwatched: bool,
+    pub polled: bool,
 }
 
 /// Later changes of the working directory must not move what is watched.
@@ -238,6 +239,12 @@ impl Builder {
     /// Files are read at the start and in [`Runtime::rescan`], and not followed.
     pub fn unwatched(self) -> Self {
         self.with(|options| options.unwatched = true)
+    }
+
+    /// Looks at the files twice a second, and relies on no event. On Linux a network or shared file system is polled
+    /// without this.
+    pub fn poll(self) -> Self {
+        self.with(|options| options.polled = true)
     }
 
     /// Starts the plugins. It fails if one that the configuration names, or one that is `required`, does not start.

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use tenon_kernel::{Failure, Stage};
-use tenon_loader::ErrorKind;
+use tenon_loader::{ErrorKind, is_versioned_name};
 
 pub(crate) use build::Build;
 pub(crate) use folders::unlistable;
@@ -63,8 +63,10 @@ impl Catalog {
                 Err((Some(ErrorKind::Missing), _)) if known.is_some() || *origin == Origin::Folder => continue,
                 Err((Some(ErrorKind::ProcMacro), _)) if known.is_none() && *origin == Origin::Folder => continue,
                 Err((kind, failure)) => {
-                    helpers.extend((kind == Some(ErrorKind::NotPlugin)).then_some(path.as_path()));
-                    Build::broken(path, known.map(Arc::as_ref), failure)
+                    let mut build = Build::broken(path, known.map(Arc::as_ref), failure);
+                    build.is_plain_library = kind == Some(ErrorKind::NotPlugin);
+                    helpers.extend(build.is_plain_library.then_some(path.as_path()));
+                    build
                 }
             };
             self.insert(*origin, build);
@@ -129,6 +131,18 @@ impl Catalog {
         users.into_iter().for_each(|(origin, build)| self.insert(origin, build));
     }
 
+    /// Each plugin that has helpers, with those.
+    pub fn groups(&self) -> impl Iterator<Item = Vec<PathBuf>> {
+        let builds = self.files.values().map(|(_, build)| build).filter(|build| !build.helpers.is_empty());
+        builds.map(|build| [&build.path].into_iter().chain(&build.helpers).cloned().collect())
+    }
+
+    /// The plugins that were read with this helper.
+    pub fn users_of(&self, helper: &Path) -> impl Iterator<Item = (PathBuf, Origin)> {
+        let users = self.files.iter().filter(move |(_, (_, build))| build.helpers.iter().any(|it| it == helper));
+        users.map(|(path, (origin, _))| (path.clone(), *origin))
+    }
+
     pub fn remove(&mut self, path: &Path) {
         self.files.remove(path);
     }
@@ -156,10 +170,11 @@ impl Catalog {
             if let [(_, only)] = builds[..] {
                 return vec![only.clone()];
             }
-            builds.sort_by_cached_key(|(origin, build)| {
-                std::cmp::Reverse((*origin, build.version(), build.defect.is_none()))
-            });
-            let equals = builds.chunk_by(|(first, a), (second, b)| first == second && a.version() == b.version());
+            // `libx.so.1` may be a backup of `libx.so`.
+            let standing =
+                |(origin, build): &(Origin, &Arc<Build>)| (*origin, !is_versioned_name(&build.path), build.version());
+            builds.sort_by_cached_key(|found| std::cmp::Reverse((standing(found), found.1.defect.is_none())));
+            let equals = builds.chunk_by(|one, other| standing(one) == standing(other));
             equals.map(one_of_equals).collect()
         };
         found.into_iter().map(|(name, builds)| (name, rank(builds))).collect()
@@ -171,12 +186,18 @@ impl Catalog {
         build.is_claim && self.files.values().any(|(origin, other)| *origin != Origin::Row && is_namesake(other))
     }
 
-    /// The files that stand for no plugin and that no plugin needs.
+    /// The files that stand for no plugin and that no plugin needs. A library with a name like `libz.so.1` may be one
+    /// that a plugin opens itself.
     pub fn strays(&self) -> impl Iterator<Item = &Arc<Build>> {
         let helpers: BTreeSet<&PathBuf> = self.files.values().flat_map(|(_, build)| &build.helpers).collect();
+        let is_helper = move |path: &PathBuf| {
+            let is_same_file = |real: PathBuf| helpers.iter().any(|it| it.canonicalize().is_ok_and(|it| it == real));
+            helpers.contains(path) || path.canonicalize().is_ok_and(is_same_file)
+        };
         let builds = self.files.values().filter(|(origin, _)| *origin != Origin::Row).map(|(_, build)| build);
         builds.filter(move |build| {
-            (build.manifest.is_none() || self.is_pretender(build)) && !helpers.contains(&build.path)
+            let is_versioned_library = build.is_plain_library && is_versioned_name(&build.path);
+            (build.manifest.is_none() || self.is_pretender(build)) && !is_versioned_library && !is_helper(&build.path)
         })
     }
 }

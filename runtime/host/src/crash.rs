@@ -30,7 +30,9 @@ impl Records {
             (&file.manifest().name, file.hash().short(), self.folder.join(file.hash().to_string()));
         let remedy =
             format!("replace the file, give its row `process: true`, or {}", self.remedy.replace("NAME", name));
-        if let Ok(record) = fs::read_to_string(&path)
+        // A record in format 1 may be named by the hash of the plugin without its helpers.
+        let by_own_hash = |_| fs::read_to_string(self.folder.join(file.own_hash().to_string()));
+        if let Ok(record) = fs::read_to_string(&path).or_else(by_own_hash)
             && field(&record, "plugin").is_some()
         {
             let signal = field(&record, "signal").unwrap_or("a signal");
@@ -70,7 +72,7 @@ impl Suspect {
         Self
     }
 
-    pub fn locate(&self, _: usize) {}
+    pub fn locate(&self, _: Vec<std::ops::Range<usize>>) {}
 }
 
 fn field<'a>(record: &'a str, key: &str) -> Option<&'a str> {

@@ -38,6 +38,9 @@ pub struct Summary {
     pub builds: std::collections::BTreeMap<String, String>,
     /// From noticing the change to its commit.
     pub elapsed: Duration,
+    /// For how long calls were held. Zero where the builds overlapped.
+    #[serde(default)]
+    pub paused: Duration,
 }
 
 /// Why a file, a plugin or the configuration is not running as it is on disk.
@@ -141,7 +144,11 @@ impl fmt::Display for Summary {
             format!("{verb} {}", ids.iter().take(NAMED).map(name).chain(more).collect::<Vec<_>>().join(", "))
         };
         let parts: Vec<String> = self.parts().into_iter().filter(|(_, ids)| !ids.is_empty()).map(describe).collect();
-        write!(f, "{} in {:.1} ms", parts.join("; "), self.elapsed.as_secs_f64() * 1e3)
+        write!(f, "{} in {:.1} ms", parts.join("; "), self.elapsed.as_secs_f64() * 1e3)?;
+        match self.paused {
+            Duration::ZERO => Ok(()),
+            paused => write!(f, ", with calls held for {:.1} ms", paused.as_secs_f64() * 1e3),
+        }
     }
 }
 

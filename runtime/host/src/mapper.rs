@@ -1,21 +1,28 @@
 //! Joins the loader, the bridge and the SDK. This is where the host admits foreign code.
 
+mod occupant;
+mod plugin;
+
 use crate::builder::Options;
 use crate::crash::Records;
+use occupant::Occupant;
 use parking_lot::Mutex;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use tenon_abi::manifest::Manifest;
-use tenon_bridge::{ForeignPlugin, Module, Readiness, Unload, Usage};
+use tenon_bridge::{ForeignPlugin, Module, Readiness, Unload};
 use tenon_kernel::{Failure, Plugin, Stage};
-use tenon_loader::{LibraryFile, LoadError, Loader};
+use tenon_loader::{ErrorKind, LibraryFile, LoadError, Loader};
+
+pub(crate) use plugin::LibraryPlugin;
 
 /// The build of every plugin that is linked into the host.
 pub(crate) const LINKED: &str = "linked";
 
 pub(crate) struct Mapper {
     pub loader: Arc<Loader>,
-    /// The plugin's name and build of each library that may still be in use.
-    entered: Mutex<Vec<(String, String, Usage)>>,
+    /// By plugin, the libraries that may still be in use, or hold something.
+    occupants: Mutex<BTreeMap<String, Vec<Arc<Occupant>>>>,
     children: tenon_process::Options,
     crashes: Option<Records>,
 }
@@ -27,7 +34,7 @@ impl Mapper {
         Self {
             children: tenon_process::Options { loader: loader.clone(), ..options.children.clone() },
             loader: Arc::new(Loader::new(loader)),
-            entered: Mutex::default(),
+            occupants: Mutex::default(),
             crashes: options.crashes.clone(),
         }
     }
@@ -39,44 +46,58 @@ impl Mapper {
     }
 
     /// Maps a file that the caller has decided to trust. It is unmapped when the last use of the plugin ends.
-    pub fn map(&self, file: &LibraryFile) -> Result<ForeignPlugin, Failure> {
-        let mut suspect = self.crashes.as_ref().map(|crashes| crashes.admit(file)).transpose()?;
+    pub fn map(self: &Arc<Self>, file: &LibraryFile) -> Result<Arc<LibraryPlugin>, Failure> {
+        file.check_loadable().and_then(|()| file.check_reloadable()).map_err(load_failure)?;
+        LibraryPlugin::map(self, file)
+    }
+
+    fn enter(&self, file: &LibraryFile) -> Result<(ForeignPlugin, Arc<Occupant>), Failure> {
+        let suspect = self.crashes.as_ref().map(|crashes| crashes.admit(file)).transpose()?;
         let mapped = self.loader.map(file).map_err(load_failure)?;
-        suspect.iter().for_each(|suspect| suspect.locate(mapped.entry() as usize));
+        let (entry, footprint) = (mapped.entry(), mapped.footprint().clone());
+        suspect.iter().for_each(|suspect| suspect.locate(footprint.addresses()));
         let (manifest, build) = (file.manifest(), file.hash().short());
-        let (entry, loader, label) = (mapped.entry(), self.loader.clone(), label(&manifest.name, &build));
+        let (loader, label) = (self.loader.clone(), label(&manifest.name, &build));
         let on_unused = move |mut unload: Unload| {
-            loader.unload(mapped, label, move || match unload.poll() {
-                Readiness::Now => tenon_loader::Readiness::Now,
-                Readiness::NotYet(reason) => tenon_loader::Readiness::NotYet(reason),
-                Readiness::Never(reason) => {
-                    // A library that stays mapped may still crash.
-                    let _ = suspect.take().map(std::mem::ManuallyDrop::new);
-                    tenon_loader::Readiness::Never(reason)
+            loader.unload(mapped, label, move || {
+                // The loader keeps this closure for as long as the library is mapped, and so may crash.
+                let _watched = &suspect;
+                match unload.poll() {
+                    Readiness::Now => tenon_loader::Readiness::Now,
+                    Readiness::Released => tenon_loader::Readiness::Released,
+                    Readiness::NotYet(reason) => tenon_loader::Readiness::NotYet(reason),
+                    Readiness::Never(reason) => tenon_loader::Readiness::Never(reason),
                 }
             });
         };
-        // SAFETY: the loader has checked the ABI version, and unmaps only once `Unload::poll` says `Now`.
+        // SAFETY: the loader has checked the ABI version, and unmaps only once `Unload::poll` has agreed.
         let (module, object) = unsafe { Module::enter(entry, &manifest.name, on_unused) }
             .map_err(|cause| Failure::new(Stage::Load, cause))?;
-        let mut entered = self.entered.lock();
-        if entered.len() == entered.capacity() {
-            entered.retain(|(.., usage)| usage.is_in_use());
-        }
-        entered.push((manifest.name.clone(), build.clone(), module.usage()));
-        drop(entered);
+        let occupant = Arc::new(Occupant::new(manifest.name.clone(), build.clone(), module.usage(), footprint));
+        let mut occupants = self.occupants.lock();
+        let namesakes = occupants.entry(manifest.name.clone()).or_default();
+        namesakes.retain(|other| other.matters());
+        namesakes.push(occupant.clone());
+        drop(occupants);
         // SAFETY: the object is what this module's entry point gave.
-        unsafe { module.plugin(object, manifest, &build) }
+        Ok((unsafe { module.plugin(object, manifest, &build) }?, occupant))
+    }
+
+    fn occupants_of(&self, plugin: &str) -> Vec<Arc<Occupant>> {
+        self.occupants.lock().get(plugin).cloned().unwrap_or_default()
     }
 
     /// The name and build of each library that something refers to.
     pub fn in_use(&self) -> Vec<(String, String)> {
-        let entered = self.entered.lock();
-        entered
-            .iter()
-            .filter(|(.., usage)| usage.is_in_use())
-            .map(|(name, build, _)| (name.clone(), build.clone()))
-            .collect()
+        let occupants = self.occupants.lock();
+        let used = occupants.values().flatten().filter(|occupant| occupant.usage.is_in_use());
+        used.map(|occupant| (occupant.name.clone(), occupant.build.clone())).collect()
+    }
+
+    /// Why a build that is mapped has to stop before another starts.
+    pub fn stops_first(&self, plugin: &str, build: &str) -> Option<String> {
+        let mut occupants = self.occupants_of(plugin).into_iter().rev();
+        occupants.find(|occupant| occupant.build == build && occupant.usage.is_in_use())?.footprint.stops_first()
     }
 }
 
@@ -86,7 +107,8 @@ pub(crate) fn label(name: &str, build: &str) -> String {
 
 pub(crate) fn load_failure(error: LoadError) -> Failure {
     let stage = if error.stage() == tenon_loader::Stage::Map { Stage::Load } else { Stage::Read };
-    Failure::new(stage, format!("{}; {}", error.cause, error.fix))
+    let lacked_room = matches!(error.kind, ErrorKind::TooMany | ErrorKind::Copy);
+    Failure { lacked_room, ..Failure::new(stage, format!("{}; {}", error.cause, error.fix)) }
 }
 
 /// The SDK's context for the host's own fiber. Making one connects the linked-in plugins to the host.

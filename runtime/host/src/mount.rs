@@ -1,23 +1,23 @@
 //! Rows that the application mounts from code, beside those that files ask for.
 
+use crate::mapper::LibraryPlugin;
 use serde::Serialize;
 use std::path::PathBuf;
 use std::sync::Arc;
-use tenon_bridge::ForeignPlugin;
 use tenon_kernel::Realms;
 use tenon_sdk::{Plugin, Service};
 
 /// A mapped library, from [`Runtime::load`](crate::Runtime::load). It stays mapped while it is held or mounted.
 #[derive(Clone)]
 pub struct Library {
-    pub(crate) plugin: Arc<ForeignPlugin>,
+    pub(crate) plugin: Arc<LibraryPlugin>,
     pub(crate) path: PathBuf,
 }
 
 impl Library {
     /// The JSON Schema of its plugin's config, if that takes one.
     pub fn config_schema(&self) -> Option<&str> {
-        self.plugin.description().config.as_deref()
+        self.plugin.config_schema.as_deref()
     }
 }
 

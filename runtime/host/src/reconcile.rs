@@ -6,6 +6,7 @@
 mod edits;
 mod mounts;
 mod problems;
+mod retries;
 mod rows;
 mod swaps;
 
@@ -15,12 +16,13 @@ use crate::mapper::Mapper;
 use crate::wanted::{Composition, Wanted, Wants};
 use crate::{BootError, Event, Problem, Summary};
 use edits::{Edit, Rejection};
+use retries::Refusal;
 use rows::RowMaker;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
-use swaps::{Refusal, Running};
+use swaps::Running;
 use tenon_compose::Environment;
 use tenon_kernel::{FiberState, Kernel, Report, Verdict};
 use tenon_loader::{Change, Targets};
@@ -45,6 +47,10 @@ pub(crate) struct Reconciler {
     report: Report,
     /// When the changes that are waiting for [`sync`](Self::sync) were first noticed.
     noticed: Option<Instant>,
+    /// When the change that is waiting for calls to end was first noticed.
+    deferred_since: Option<Instant>,
+    /// Every file has been read again, at someone's request.
+    is_rescan: bool,
 }
 
 /// What a status shows of the files.
@@ -79,6 +85,8 @@ impl Reconciler {
             announced,
             report,
             noticed,
+            deferred_since: None,
+            is_rescan: false,
         }
     }
 
@@ -103,6 +111,11 @@ impl Reconciler {
         self.wants.targets(&compositions)
     }
 
+    /// The files that have to change together.
+    pub fn groups(&self) -> Vec<Vec<PathBuf>> {
+        self.wants.catalog.groups().collect()
+    }
+
     /// Reads everything for the first time. `watch` starts to follow its targets, and returns the files among them.
     pub fn boot(
         &mut self,
@@ -115,7 +128,7 @@ impl Reconciler {
         self.read_all(&found);
         let composed = self.wants.read_layers().and_then(|layers| self.wants.compose_after(&self.composition, layers));
         self.composition = composed.map_err(|error| Problem::of_configuration(error.into()))?;
-        self.load_libraries(false);
+        self.load_libraries(&BTreeSet::new());
         let fatal = self.fatal_problems();
         if !fatal.is_empty() {
             return Err(BootError { problems: fatal });
@@ -145,6 +158,7 @@ impl Reconciler {
     /// Reads every file again.
     pub fn note_all(&mut self) {
         self.noticed.get_or_insert_with(Instant::now);
+        self.is_rescan = true;
         let found = tenon_loader::scan(&self.targets());
         self.read_all(&found);
         self.read_edit();
@@ -155,14 +169,19 @@ impl Reconciler {
         self.unlistable = catalog::unlistable(&self.wants.options.folders);
     }
 
-    /// Makes the changes that have been noted, and tries again what was refused.
+    /// Makes the changes that have been noted, and tries again what was refused and may now succeed.
     pub fn sync(&mut self) -> Vec<Event> {
         self.hold_back_new_patches();
         let refreshed = self.wants.refresh(&mut self.composition);
         self.misfit = refreshed.err().map(|error| Problem::of_configuration(error.into()));
-        let refused_before = self.load_libraries(false);
-        if self.apply_edit() | self.upgrade() || refused_before {
-            self.load_libraries(true);
+        self.load_libraries(&BTreeSet::new());
+        let is_edited = self.apply_edit();
+        let is_upgraded = self.upgrade();
+        let has_news = is_edited || is_upgraded || self.refused.values().any(|refusal| refusal.is_fresh);
+        let is_asked_for = std::mem::take(&mut self.is_rescan) && !has_news && self.report.rows.is_empty();
+        let retries = self.due_retries(is_asked_for);
+        if is_edited || is_upgraded || !retries.is_empty() {
+            self.load_libraries(&retries);
         }
         self.conclude()
     }
@@ -182,7 +201,14 @@ impl Reconciler {
     fn conclude(&mut self) -> Vec<Event> {
         self.wants.catalog.release_bytes();
         let report = std::mem::take(&mut self.report);
-        let mut summary = summarise(&report, self.noticed.take().unwrap_or_else(Instant::now));
+        self.refused.values_mut().for_each(|refusal| refusal.is_fresh = false);
+        let mut began = self.noticed.take().unwrap_or_else(Instant::now);
+        if self.refused.values().any(|refusal| matches!(refusal.verdict, Verdict::Deferred(_))) {
+            self.deferred_since.get_or_insert(began);
+        } else {
+            began = self.deferred_since.take().unwrap_or(began);
+        }
+        let mut summary = summarise(&report, began);
         let build = |id: &String| Some((id.clone(), self.running.get(id)?.wanted.code.build()));
         summary.builds = summary.loaded.iter().chain(&summary.swapped).filter_map(build).collect();
         let others = report.failed.iter().filter(|(id, _)| !self.manages(id));
@@ -210,7 +236,7 @@ impl Reconciler {
 }
 
 fn summarise(report: &Report, began: Instant) -> Summary {
-    let mut summary = Summary { elapsed: began.elapsed(), ..Summary::default() };
+    let mut summary = Summary { elapsed: began.elapsed(), paused: report.paused, ..Summary::default() };
     for row in &report.rows {
         match row.verdict {
             Verdict::Added(FiberState::Active) => &mut summary.loaded,

@@ -102,7 +102,8 @@ impl Runtime {
         self.now_or_later(Engine::commit).unwrap_or_default()
     }
 
-    /// Reads every file again and makes the changes now, without waiting for the watcher or for a commit.
+    /// Reads every file again and makes the changes now, without waiting for the watcher or for a commit. If nothing
+    /// has changed, it tries again all that was refused.
     pub fn rescan(&self) -> Vec<Event> {
         self.rescan_after(|| ())
     }
@@ -123,7 +124,7 @@ impl Runtime {
     pub fn load(&self, file: impl AsRef<Path>) -> Result<Library, Box<Problem>> {
         let path = file.as_ref().to_owned();
         match self.engine.trust.read(&path).and_then(|file| self.engine.mapper.map(&file)) {
-            Ok(plugin) => Ok(Library { plugin: Arc::new(plugin), path }),
+            Ok(plugin) => Ok(Library { plugin, path }),
             Err(failure) => {
                 Err(Problem::about(format!("{} was not loaded", path.display()), None, Some(path), &failure).into())
             }

@@ -119,7 +119,8 @@ impl Status {
             );
         }
         let mut linked = false;
-        let plugins = fibers.into_iter().map(|fiber| {
+        let plugins = fibers.into_iter().map(|mut fiber| {
+            fiber.stops_first = fiber.stops_first.or_else(|| mapper.stops_first(&fiber.name, &fiber.build));
             // A child comes right after its parent, whose code it is.
             linked = if fiber.child { linked } else { fiber.build == mapper::LINKED };
             let wanted = overview.running.get(&fiber.id);

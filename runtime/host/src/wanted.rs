@@ -51,7 +51,13 @@ impl Wants {
         self.catalog.keep_rows(&named);
         let config =
             compositions.iter().flat_map(|files| files.layers.iter().cloned()).chain(self.layer_files.reader.files());
-        let files: BTreeSet<PathBuf> = config.chain(named).chain(self.options.libraries.iter().cloned()).collect();
+        let libraries = self
+            .options
+            .libraries
+            .iter()
+            .cloned()
+            .chain(self.catalog.groups().flat_map(|group| group.into_iter().skip(1)));
+        let files: BTreeSet<PathBuf> = config.chain(named).chain(libraries).collect();
         Targets { folders: self.options.folders.clone(), files: Vec::from_iter(files) }
     }
 
@@ -76,7 +82,9 @@ impl Wants {
     pub fn note(&mut self, changes: &[Change]) -> bool {
         let (mut edited, mut libraries) = (false, Vec::new());
         for change in changes {
+            let users = Vec::from_iter(self.catalog.users_of(change.path()));
             match (change, self.origin(change.path())) {
+                (_, None) if !users.is_empty() => {}
                 (Change::Changed(_), None) => edited = true,
                 (Change::Removed(path) | Change::Emptied(path), None) => {
                     self.layer_files.accept_as_blank(path);
@@ -85,7 +93,10 @@ impl Wants {
                 (Change::Changed(path) | Change::Emptied(path), Some(origin)) => libraries.push((path.clone(), origin)),
                 (Change::Removed(path), Some(_)) => self.catalog.remove(path),
             }
+            libraries.extend(users);
         }
+        libraries.sort();
+        libraries.dedup();
         self.catalog.read(&libraries, &self.options.trust);
         edited
     }

@@ -29,6 +29,11 @@ impl Snapshot {
         self.version
     }
 
+    /// One for each fiber that it keeps running.
+    pub fn leases(&self) -> &[Lease] {
+        &self.leases
+    }
+
     /// Whether a swap is waiting for this to be dropped.
     pub fn is_awaited(&self) -> bool {
         self.leases.iter().any(|lease| lease.fiber().is_paused())
@@ -48,6 +53,8 @@ pub trait Cache: Send + Sync {
 pub enum Nesting {
     /// Nothing that a swap waits for.
     Outside,
+    /// Likewise, but it cannot do anything else while the call is held.
+    Blocking,
     /// A call that a swap is waiting for.
     Awaited,
 }
@@ -90,10 +97,11 @@ impl Binding {
                 waiter = Some(waker.clone());
                 continue;
             };
+            let visit = if self.key.kind == Kind::Registry { Visit::Reading } else { Visit::Call };
             let mut leases: SmallVec<[Lease; 1]> = SmallVec::new();
             for entry in &entries {
                 if leases.last().is_none_or(|lease| lease.fiber().uid != entry.fiber.uid) {
-                    leases.push(entry.fiber.lease(Visit::Call));
+                    leases.push(entry.fiber.lease(visit));
                 }
             }
             let lasting = self.context.fiber.is_open()
@@ -136,8 +144,10 @@ impl Binding {
         if fiber.is_paused() && fiber.is_idle() {
             state.try_freeze();
         }
+        state.note_use_by(fiber.uid, &self.key);
         let viewer = state.fibers.get(&fiber.uid).ok_or_else(|| Fault::disposed(fiber))?;
-        let awaited = !state.pause.frozen && (nesting == Nesting::Awaited || fiber.is_paused());
+        let is_reading = self.key.kind == Kind::Registry;
+        let awaited = !state.pause.frozen && (is_reading || fiber.is_paused() || state.lets_into_drain(nesting));
 
         let edge = self.injector.and_then(|uid| state.fibers.get(&uid)?.edge(&self.key));
         if let Some(entry) = edge.and_then(|edge| edge.pin.as_ref()).filter(|pin| !state.has_heir(pin)) {

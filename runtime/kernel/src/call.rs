@@ -82,6 +82,10 @@ pub trait Callable: Any + Send + Sync {
     fn owner(&self) -> Option<&Arc<Fiber>> {
         None
     }
+
+    /// For a handle in a registry's entry: lets go of its fiber's code and data, since calls now go to a
+    /// [successor](crate::Callee::Successor).
+    fn supersede(&self) {}
 }
 
 /// Runs a call to its end.

@@ -3,9 +3,9 @@
 use crate::collection::{Key, User, View};
 use crate::effect::Cleanup;
 use crate::plugin::Spec;
-use crate::state::{Place, Record, Shared, State};
+use crate::state::{Keeper, Place, Record, Shared, State};
 use crate::{Binding, Config, Contract, Effect, Entry, Failure, Fault, FaultKind, Fiber, FiberState, Handle, Kind};
-use crate::{Plugin, Realms, Row, Value, did_you_mean};
+use crate::{Disposer, Plugin, Realms, Row, Value, did_you_mean};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
@@ -123,18 +123,28 @@ impl Context {
     }
 
     /// Calls `disposer` when this context's effect or fiber is disposed.
-    pub fn defer(&self, label: &str, disposer: Handle) -> Result<Effect, Fault> {
-        self.add_effect(&mut self.shared().lock(), label.into(), || Cleanup::Call(disposer.clone()))
+    pub fn defer(&self, label: &str, disposer: Handle, kind: Disposer) -> Result<Effect, Fault> {
+        let mut state = self.shared().lock();
+        let effect = self.add_effect(&mut state, label.into(), || Cleanup::Call(disposer.clone(), kind))?;
+        self.own_record(&mut state)?.disposers += usize::from(kind == Disposer::Plugins);
+        Ok(effect)
     }
 
-    /// Names the callback that returns the state to hand to the next build.
-    pub fn keep(&self, keeper: Handle) -> Result<(), Fault> {
+    /// The folder of the file that its row's code came from.
+    pub fn folder(&self) -> Option<std::path::PathBuf> {
+        let row = self.shared().lock().lineage(self.fiber.uid).filter_map(|record| record.spec.clone()).last()?;
+        row.row.plugin.folder()
+    }
+
+    /// Names the callback that returns the state to hand to the next build. With `is_after_disposers` it may be called
+    /// once those have run, and a fiber that has any stops before its successor starts.
+    pub fn keep(&self, callback: Handle, is_after_disposers: bool) -> Result<(), Fault> {
         let mut state = self.shared().lock();
         let record = self.own_record(&mut state)?;
         if !record.fiber.manifest.state || record.keeper.is_some() {
             return Err(invalid(format!("{} can hand over one state, and must declare that it does", self.fiber)));
         }
-        record.keeper = Some(keeper.clone());
+        record.keeper = Some(Keeper { callback: callback.clone(), is_after_disposers });
         Ok(())
     }
 
@@ -156,10 +166,12 @@ impl Context {
             self.check_declared(&state, key)?;
         }
         if let Some(rival) = state.rival(owner, key, &entry.key, &entry.tag) {
-            return Err(invalid(match kind {
+            let cause = match kind {
                 Kind::Service => format!("service {key} is already provided by {}", rival.fiber),
                 _ => format!("{key} already has an entry `{}`, from {}", entry.key, rival.fiber),
-            }));
+            };
+            state.note_use_by(self.fiber.uid, key);
+            return Err(invalid(cause));
         }
         if let Some(cause) =
             entry.contract.as_ref().filter(|_| owner.is_staying()).and_then(|own| state.clash(key, own))
@@ -167,6 +179,7 @@ impl Context {
             return Err(invalid(format!("cannot provide {key}: {cause}")));
         }
         if kind == Kind::Event && needs_declaring && state.entries(key, View::of(owner)).count() >= MAX_INTERCEPTORS {
+            state.note_use_by(self.fiber.uid, key);
             return Err(invalid(format!("{key} already has {MAX_INTERCEPTORS} interceptors, which is the limit")));
         }
         let effect = self.add_effect_as(&mut state, entry.effect, label, || Cleanup::Entry(entry.clone()))?;
@@ -236,6 +249,7 @@ impl Context {
         let key = &binding.key;
         let mut state = self.shared().lock();
         let view = View::of(self.own_record(&mut state)?);
+        state.note_use_by(self.fiber.uid, key);
         let lineage = || state.lineage(self.fiber.uid);
         let injector = lineage().find(|record| record.edge(key).is_some()).map(|record| record.fiber.uid);
         let own = |record: &Record| record.services().any(|entry| entry.collection == *key);

@@ -8,7 +8,6 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::task::{self, Waker};
-use std::time::Instant;
 
 /// One effect. A fiber's root effect has the fiber's uid as its id.
 pub(crate) struct Node {
@@ -24,9 +23,20 @@ pub(crate) struct Node {
 
 pub(crate) enum Cleanup {
     Group,
-    Call(Handle),
+    Call(Handle, Disposer),
     Entry(Arc<Entry>),
     Child(Arc<Spec>),
+}
+
+/// What a disposer is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Disposer {
+    /// It is the plugin's own code, which may change its state.
+    Plugins,
+    /// It only cancels a task or a timer.
+    Cancels,
+    /// It ends what the fiber runs in. It has to be the fiber's first effect, and runs after its state has been copied.
+    Hosts,
 }
 
 impl Node {
@@ -103,7 +113,10 @@ pub(crate) fn dispose(shared: Arc<Shared>, id: u64, runner: Runner) -> BoxFuture
         match cleanup {
             Cleanup::Group => dispose_members(&shared, id, runner).await,
             Cleanup::Child(spec) => unmount(&shared, spec, runner).await,
-            Cleanup::Call(disposer) => {
+            Cleanup::Call(disposer, kind) => {
+                if let Some(record) = shared.lock().fibers.get_mut(&fiber.uid) {
+                    record.disposers -= usize::from(kind == Disposer::Plugins);
+                }
                 let call = async move { invoke(&*disposer, Request::new("", &Value::default())).await.map(drop) };
                 run(&fiber, id, runner, call).await;
             }
@@ -111,6 +124,9 @@ pub(crate) fn dispose(shared: Arc<Shared>, id: u64, runner: Runner) -> BoxFuture
                 withdraw(&shared, &entry).await;
                 // This drops the plugin's own object, which is as much its code as a disposer is.
                 run(&fiber, id, runner, async move {
+                    if entry.fiber.is_superseded() {
+                        entry.value.handles.iter().for_each(|callback| callback.supersede());
+                    }
                     drop(entry);
                     Ok(())
                 })
@@ -133,6 +149,23 @@ pub(crate) async fn dispose_members(shared: &Arc<Shared>, group: u64, runner: Ru
     }
 }
 
+/// Disposes all of a fiber's effects but [the host's](Disposer::Hosts).
+pub(crate) async fn dispose_plugins_own(shared: &Arc<Shared>, fiber: u64, runner: Runner) {
+    let newest = || {
+        let state = shared.lock();
+        let is_own = |id: &u64| !matches!(state.effects[id].cleanup, Some(Cleanup::Call(_, Disposer::Hosts)));
+        state.effects.get(&fiber)?.members.last().copied().filter(is_own)
+    };
+    // Without its clean-up it takes no new members.
+    let root = shared.lock().effects.get_mut(&fiber).and_then(|root| root.cleanup.take());
+    while let Some(member) = newest() {
+        dispose(shared.clone(), member, runner).await;
+    }
+    if let Some(node) = shared.lock().effects.get_mut(&fiber) {
+        node.cleanup = root;
+    }
+}
+
 async fn disposed(shared: &Shared, id: u64) {
     let event = shared.lock().effects.get_mut(&id).map(|node| node.disposed.get_or_insert_default().clone());
     if let Some(event) = event {
@@ -150,7 +183,7 @@ async fn run(
     let shared = &fiber.shared;
     let limit = shared.deadlines.dispose;
     let outcome = match runner {
-        Runner::Caller => shared.executor.until(Instant::now() + limit, cleanup).await,
+        Runner::Caller => shared.executor.until(shared.executor.now() + limit, cleanup).await,
         Runner::Worker => shared.executor.bounded(limit, cleanup).await,
         Runner::Swap => shared.executor.bounded(limit, crate::swap::inside_swap(cleanup)).await,
     };

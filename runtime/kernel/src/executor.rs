@@ -14,6 +14,8 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 const TICK: Duration = Duration::from_millis(10);
+/// While there are timers the monitor wakes this often. If it is late by as much again, the process was not running.
+const HEARTBEAT: Duration = Duration::from_millis(250);
 /// Waking a sleeping thread costs more than most jobs, so a thread that expects more looks out for this long first.
 const LINGER: Duration = Duration::from_micros(50);
 /// `apply` gets as much stack as a main thread has.
@@ -38,8 +40,23 @@ struct Queue {
     busy: usize,
     workers: usize,
     monitor_wakes: Option<Instant>,
+    /// For how long the process has been found suspended.
+    time_lost: Duration,
     stopped: bool,
     threads: Vec<JoinHandle<()>>,
+}
+
+impl Queue {
+    fn now(&mut self) -> Instant {
+        let now = Instant::now() - self.time_lost;
+        match self.monitor_wakes.filter(|wakes| now > *wakes + HEARTBEAT) {
+            Some(wakes) => {
+                self.time_lost += now - wakes;
+                wakes
+            }
+            None => now,
+        }
+    }
 }
 
 impl Executor {
@@ -63,13 +80,18 @@ impl Executor {
         task
     }
 
-    /// Gives up on `future` at `deadline`. A future that may block has to be a spawned task.
+    /// The time for deadlines. It stands nearly still while the process is suspended, since plugins cannot run then.
+    pub fn now(&self) -> Instant {
+        self.0.queue.lock().now()
+    }
+
+    /// Gives up on `future` at `deadline`, which counts from [`now`](Self::now). A future that may block has to be a spawned task.
     pub async fn until<T>(&self, deadline: Instant, future: impl Future<Output = T>) -> Option<T> {
         let mut future = pin!(future);
         let mut timer = Timer { pool: &self.0, key: (deadline, crate::fiber::next_uid()), set: false };
         std::future::poll_fn(|cx| match future.as_mut().poll(cx) {
             Poll::Ready(value) => Poll::Ready(Some(value)),
-            Poll::Pending if Instant::now() >= deadline => Poll::Ready(None),
+            Poll::Pending if self.now() >= deadline => Poll::Ready(None),
             Poll::Pending => {
                 timer.set(cx.waker());
                 Poll::Pending
@@ -84,7 +106,7 @@ impl Executor {
         limit: Duration,
         future: impl Future<Output = T> + Send + 'static,
     ) -> Option<T> {
-        self.until(Instant::now() + limit, self.spawn(future)).await
+        self.until(self.now() + limit, self.spawn(future)).await
     }
 
     /// Ends the threads. One that is stuck in plugin code ends when that returns.
@@ -158,11 +180,12 @@ impl Pool {
         if queue.busy == 0 {
             self.for_worker.notify_one();
         } else {
-            self.wake_monitor_by(&mut queue, Instant::now() + TICK);
+            self.wake_monitor_in(&mut queue, TICK);
         }
     }
 
-    fn wake_monitor_by(&self, queue: &mut Queue, time: Instant) {
+    fn wake_monitor_in(&self, queue: &mut Queue, delay: Duration) {
+        let time = queue.now() + delay;
         if queue.monitor_wakes.is_none_or(|wakes| wakes > time) {
             queue.monitor_wakes = Some(time);
             self.for_monitor.notify_one();
@@ -186,7 +209,7 @@ impl Pool {
             if let Some(job) = queue.jobs.pop_front() {
                 self.has_jobs.store(!queue.jobs.is_empty(), Ordering::Relaxed);
                 if !queue.jobs.is_empty() {
-                    self.wake_monitor_by(&mut queue, Instant::now() + TICK);
+                    self.wake_monitor_in(&mut queue, TICK);
                 }
                 queue.jobs_started += 1;
                 queue.busy += 1;
@@ -207,9 +230,9 @@ impl Pool {
 
     fn monitor(self: Arc<Self>) {
         let mut queue = self.queue.lock();
-        let mut progress = (queue.jobs_started, Instant::now());
+        let mut progress = (queue.jobs_started, queue.now());
         while !queue.stopped {
-            let now = Instant::now();
+            let now = queue.now();
             let progressed = queue.jobs_started != progress.0;
             if progressed || queue.jobs.is_empty() {
                 progress = (queue.jobs_started, now);
@@ -227,8 +250,9 @@ impl Pool {
             }
             // One more tick after the last job, so that a burst of jobs does not have to wake the monitor for each.
             let tick = (!queue.jobs.is_empty() || progressed).then(|| now + TICK);
-            queue.monitor_wakes = tick.into_iter().chain(queue.timers.keys().next().map(|key| key.0)).min();
-            match queue.monitor_wakes {
+            let timer = queue.timers.keys().next().map(|key| key.0.min(now + HEARTBEAT));
+            queue.monitor_wakes = tick.into_iter().chain(timer).min();
+            match queue.monitor_wakes.map(|time| time + queue.time_lost) {
                 Some(time) => drop(self.for_monitor.wait_until(&mut queue, time)),
                 None => self.for_monitor.wait(&mut queue),
             }
@@ -247,7 +271,8 @@ impl Timer<'_> {
         let waker = waker.clone();
         let mut queue = self.pool.queue.lock();
         let previous = queue.timers.insert(self.key, waker);
-        self.pool.wake_monitor_by(&mut queue, self.key.0);
+        let delay = self.key.0.saturating_duration_since(queue.now()).min(HEARTBEAT);
+        self.pool.wake_monitor_in(&mut queue, delay);
         self.set = true;
         // Dropping a waker can schedule its task, which takes the lock.
         drop(queue);

@@ -46,14 +46,18 @@ pub struct Fiber {
     pub(crate) door: Door,
     /// A swap is waiting for its leases to end, or has seen them end.
     pub(crate) paused: AtomicBool,
+    /// A swap that paused it has gone past the point of no return, and does not wait for the readers of its entries.
+    pub(crate) superseded: AtomicBool,
+    /// How many of its calls are [`Suspended`].
+    suspended: AtomicUsize,
     /// Notified when it falls idle while not open, and when it is disposed or lets go of a provider.
     pub(crate) changed: Arc<Event>,
 }
 
 impl Fiber {
     pub(crate) fn new(uid: u64, id: Arc<str>, manifest: Arc<Manifest>, shared: Arc<Shared>) -> Arc<Self> {
-        let (door, paused, changed) = Default::default();
-        Arc::new(Self { uid, id, manifest, shared, door, paused, changed })
+        let (door, paused, superseded, suspended, changed) = Default::default();
+        Arc::new(Self { uid, id, manifest, shared, door, paused, superseded, suspended, changed })
     }
 
     /// Its row's id. A child's is its parent's, then `/name#n`; the host's own is empty.
@@ -66,16 +70,32 @@ impl Fiber {
         self.paused.load(SeqCst)
     }
 
+    /// Whether all that it registered is gone.
+    pub fn is_disposed(&self) -> bool {
+        self.shared.lock().fibers.get(&self.uid).is_none_or(|record| record.state == FiberState::Disposed)
+    }
+
+    pub(crate) fn is_superseded(&self) -> bool {
+        self.superseded.load(SeqCst)
+    }
+
+    pub(crate) fn has_suspended_calls(&self) -> bool {
+        self.suspended.load(SeqCst) > 0
+    }
+
     pub(crate) fn is_open(&self) -> bool {
         self.door.is_open()
     }
 
+    /// What its disposal waits for.
     pub(crate) fn calls(&self) -> usize {
-        self.door.count(Visit::Call)
+        let readings = if self.is_superseded() { 0 } else { self.door.count(Visit::Reading) };
+        self.door.count(Visit::Call) + readings
     }
 
+    /// Whether a pause has nothing to wait for.
     pub(crate) fn is_idle(&self) -> bool {
-        self.calls() == 0 && self.door.count(Visit::TaskStep) == 0
+        self.door.count(Visit::Call) == 0 && self.door.count(Visit::TaskStep) == 0
     }
 
     /// For one who holds the kernel's lock.
@@ -108,6 +128,25 @@ impl Lease {
     /// The fiber that it keeps.
     pub fn fiber(&self) -> &Arc<Fiber> {
         &self.fiber
+    }
+
+    /// Says that no thread is inside this call or waiting for it.
+    pub fn suspend(&self) -> Suspended {
+        let is_first = self.fiber.suspended.fetch_add(1, SeqCst) == 0;
+        if is_first && self.fiber.is_paused() {
+            self.fiber.shared.lock().release_held();
+        }
+        Suspended(self.fiber.clone())
+    }
+}
+
+/// A call that goes on only when its caller polls it. While a swap waits for one, it blocks no thread: any thread may be
+/// the one that has to poll.
+pub struct Suspended(Arc<Fiber>);
+
+impl Drop for Suspended {
+    fn drop(&mut self) {
+        self.0.suspended.fetch_sub(1, SeqCst);
     }
 }
 

@@ -3,10 +3,12 @@
 use crate::collection::Key;
 use crate::fiber::Visit;
 use crate::state::{Place, State};
-use crate::{Fault, Fiber, Lease};
+use crate::{Fault, Fiber, Lease, Nesting};
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 use std::task::{Poll, Waker};
+use std::time::{Duration, Instant};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Gate {
@@ -25,6 +27,7 @@ pub(crate) struct Pause {
     pub fibers: Vec<u64>,
     pub keys: HashSet<Key>,
     pub frozen: bool,
+    pub began: Option<Instant>,
 }
 
 /// What enters a fiber other than through a collection.
@@ -83,6 +86,24 @@ impl State {
         self.pause.frozen
     }
 
+    /// Whether a new call may enter a fiber that is being drained.
+    pub fn lets_into_drain(&self, nesting: Nesting) -> bool {
+        let mut paused = self.pause.fibers.iter().filter_map(|uid| self.fibers.get(uid));
+        match nesting {
+            Nesting::Outside => false,
+            Nesting::Blocking => paused.any(|record| record.fiber.has_suspended_calls()),
+            Nesting::Awaited => true,
+        }
+    }
+
+    /// Sends the callbacks in a paused fiber's entries to its successor from now on.
+    pub fn supersede(&mut self, uid: u64) {
+        let Some(record) = self.fibers.get(&uid) else { return };
+        record.fiber.superseded.store(true, SeqCst);
+        let changed = record.fiber.changed.clone();
+        self.notify_later(&changed);
+    }
+
     pub fn move_paused(&mut self, from: Gate, to: Gate) {
         for uid in &self.pause.fibers {
             if let Some(record) = self.fibers.get_mut(uid).filter(|record| record.gate == from) {
@@ -92,12 +113,14 @@ impl State {
         }
     }
 
-    /// Ends the pause, if there is one, and lets everyone who was held try again.
-    pub fn resume(&mut self) {
+    /// Ends the pause, if there is one, and lets everyone who was held try again. Says how long it lasted.
+    pub fn resume(&mut self) -> Duration {
+        let lasted = self.pause.began.map_or(Duration::ZERO, |began| began.elapsed());
         self.move_paused(Gate::Draining, Gate::Open);
         self.move_paused(Gate::Frozen, Gate::Open);
         // What the swap itself has read there was staged, and must not pass for current after a rollback.
         std::mem::take(&mut self.pause).keys.iter().for_each(|key| self.publish(key));
         self.release_held();
+        lasted
     }
 }

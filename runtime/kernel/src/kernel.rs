@@ -4,7 +4,7 @@ use crate::effect::{self, Node, Runner};
 use crate::executor::{Executor, wait_for};
 use crate::state::{Place, Record, Shared, State};
 use crate::swap::Reply;
-use crate::{Batch, Change, Context, Fiber, FiberState, FiberStatus, Report};
+use crate::{Batch, Change, Circumstances, Context, Fiber, FiberState, FiberStatus, Report};
 use async_task::Task;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -111,6 +111,11 @@ impl Kernel {
             wait_for(None, own);
             shared.lock().impatient = false;
         }
+    }
+
+    /// A number that changes when some of these circumstances do.
+    pub fn fingerprint(&self, circumstances: &Circumstances) -> u64 {
+        self.root.shared().lock().fingerprint(circumstances)
     }
 
     /// Every fiber but the host's, by id; a retiring one comes after its successor.

@@ -23,6 +23,14 @@ pub trait Plugin: Send + Sync {
         config: &'a str,
         state: Option<&'a [u8]>,
     ) -> BoxFuture<'a, Result<(), Fault>>;
+    /// Whether its code holds something, or may, that two of its fibers cannot have at once. This may block.
+    fn stops_first(&self) -> bool {
+        false
+    }
+    /// The folder of its file.
+    fn folder(&self) -> Option<std::path::PathBuf> {
+        None
+    }
 }
 
 /// What a plugin declares.
@@ -146,12 +154,15 @@ pub struct Failure {
     /// It ran out of time, so trying it again would stall other changes.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub hung: bool,
+    /// There was no room for it beside the builds that were mapped, so it is tried again when one has gone.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lacked_room: bool,
 }
 
 impl Failure {
     /// A failure at `stage`.
     pub fn new(stage: Stage, message: impl Into<String>) -> Self {
-        Self { stage, message: message.into(), path: Vec::new(), hung: false }
+        Self { stage, message: message.into(), path: Vec::new(), hung: false, lacked_room: false }
     }
 }
 

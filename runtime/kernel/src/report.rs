@@ -1,8 +1,9 @@
 //! Changes to the wanted rows, and what came of them.
 
-use crate::{Failure, FiberState, Row};
+use crate::{Circumstances, Failure, FiberState, Row};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
+use std::time::Duration;
 
 /// One change to the wanted rows.
 #[derive(Clone)]
@@ -56,6 +57,15 @@ pub struct RowReport {
     pub id: Arc<str>,
     /// What became of it.
     pub verdict: Verdict,
+    /// What it depended on, if it was refused.
+    #[serde(skip)]
+    pub circumstances: Option<Arc<Circumstances>>,
+}
+
+impl RowReport {
+    pub(crate) fn new(id: Arc<str>, verdict: Verdict) -> Self {
+        Self { id, verdict, circumstances: None }
+    }
 }
 
 /// What became of a batch, or of a change that plugins made themselves.
@@ -71,6 +81,8 @@ pub struct Report {
     pub stopped: Vec<Arc<str>>,
     /// Other plugins that have now failed.
     pub failed: Vec<(Arc<str>, Failure)>,
+    /// For how long calls were held, in all.
+    pub paused: Duration,
 }
 
 impl Report {
@@ -89,5 +101,6 @@ impl Report {
         self.started.extend(later.started);
         self.stopped.extend(later.stopped);
         self.failed.extend(later.failed);
+        self.paused += later.paused;
     }
 }

@@ -41,6 +41,9 @@ impl Fiber {
         }
         let bequeaths = shared.wait(&self.changed, |state| state.try_close(self.uid)).await;
         if bequeaths {
+            if shared.lock().record(self.uid).is_copied_last() {
+                effect::dispose_plugins_own(shared, self.uid, runner).await;
+            }
             self.park_state().await;
         }
         effect::dispose(shared.clone(), self.uid, runner).await;
@@ -57,7 +60,7 @@ impl Fiber {
     pub(crate) async fn copy_state(&self) -> Result<Option<Arc<[u8]>>, Failure> {
         let keeper = self.shared.lock().record(self.uid).keeper.clone();
         let Some(keeper) = keeper else { return Ok(None) };
-        let copy = async move { invoke(&*keeper, Request::new("", &Value::default())).await };
+        let copy = async move { invoke(&*keeper.callback, Request::new("", &Value::default())).await };
         let cause = match self.shared.executor.bounded(self.shared.deadlines.dispose, copy).await {
             Some(Ok(state)) => return Ok(Some(state.bytes.as_slice().into())),
             Some(Err(fault)) => fault.message,
@@ -98,12 +101,12 @@ impl State {
     fn try_close(&mut self, uid: u64) -> Option<bool> {
         let impatient = self.impatient;
         let record = self.record_mut(uid);
-        let quiet = if record.bequeaths { record.fiber.is_idle() } else { record.fiber.calls() == 0 };
+        let quiet = record.fiber.calls() == 0 && (!record.bequeaths || record.fiber.is_idle());
         if !quiet && !impatient {
             return None;
         }
         record.gate = Gate::Closed;
-        record.sealed |= record.bequeaths;
+        record.sealed |= record.bequeaths && !record.is_copied_last();
         record.sync_flags();
         Some(record.bequeaths)
     }

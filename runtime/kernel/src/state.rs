@@ -9,7 +9,7 @@ use crate::effect::Node;
 use crate::executor::Executor;
 use crate::gate::{Gate, Pause};
 use crate::plugin::Spec;
-use crate::swap::Inbox;
+use crate::swap::{Circumstances, Inbox};
 use crate::{Deadlines, Failure, Fiber, FiberState, Handle, Notice};
 use event_listener::Event;
 use parking_lot::{Mutex, MutexGuard};
@@ -49,6 +49,8 @@ pub(crate) struct State {
     /// Callers and timers that wait for the running swap to end.
     pub held: Vec<Waker>,
     pub inbox: Inbox,
+    /// Those of the latest attempt at a change.
+    pub circumstances: Circumstances,
     /// The host is shutting down, and has waited long enough for running calls.
     pub impatient: bool,
     deferred: Vec<Deferred>,
@@ -84,8 +86,9 @@ pub(crate) struct Record {
     pub children: BTreeSet<u64>,
     /// Its registrations, by effect.
     pub entries: BTreeMap<u64, Arc<Entry>>,
-    /// Returns the state to hand over.
-    pub keeper: Option<Handle>,
+    pub keeper: Option<Keeper>,
+    /// How many [disposers of its own](crate::Disposer::Plugins) it has.
+    pub disposers: usize,
     /// State that it can reach has been copied, so its tasks, timers and callbacks no longer run.
     pub sealed: bool,
     /// Its state is to be parked when its calls have ended.
@@ -96,6 +99,14 @@ pub(crate) struct Record {
     /// How many children and private realms of each name it has made.
     pub counts: BTreeMap<String, u32>,
     pub caches: WeakList<dyn Cache>,
+}
+
+/// Returns the state to hand over.
+#[derive(Clone)]
+pub(crate) struct Keeper {
+    pub callback: Handle,
+    /// It may be called after the fiber's disposers, and so sees what they change.
+    pub is_after_disposers: bool,
 }
 
 pub(crate) struct Edge {
@@ -121,6 +132,7 @@ impl Record {
             children: BTreeSet::new(),
             entries: BTreeMap::new(),
             keeper: None,
+            disposers: 0,
             sealed: false,
             bequeaths: false,
             watchers: 0,
@@ -156,6 +168,11 @@ impl Record {
         self.edges.iter().find(|edge| edge.key == *key)
     }
 
+    /// Whether its state can be copied after its disposers have run.
+    pub fn is_copied_last(&self) -> bool {
+        self.keeper.as_ref().is_some_and(|keeper| keeper.is_after_disposers)
+    }
+
     pub fn services(&self) -> impl Iterator<Item = &Arc<Entry>> {
         self.entries.values().filter(|entry| entry.collection.is_service())
     }
@@ -164,7 +181,7 @@ impl Record {
     pub fn sync_flags(&self) {
         self.fiber.paused.store(matches!(self.gate, Gate::Draining | Gate::Frozen), SeqCst);
         let open = self.is_published() && self.gate == Gate::Open && self.watchers == 0 && !self.retire_started;
-        self.fiber.door.set_open(open && !self.sealed);
+        self.fiber.door.set_open(open && !self.sealed && !self.fiber.is_superseded());
     }
 
     pub fn count(&mut self, name: &str) -> u32 {
@@ -192,6 +209,13 @@ impl State {
     /// A fiber, then its parent, and so on.
     pub fn lineage(&self, uid: u64) -> impl Iterator<Item = &Record> {
         std::iter::successors(self.fibers.get(&uid), |record| self.fibers.get(&record.parent()?))
+    }
+
+    /// Notes that the outcome of the running swap may depend on a collection, if it is a staged fiber that uses it.
+    pub fn note_use_by(&mut self, uid: u64, key: &Key) {
+        if self.fibers.get(&uid).is_some_and(|record| record.place == Place::Staged) {
+            self.circumstances.add_use(key);
+        }
     }
 
     pub fn drop_later(&mut self, value: impl Send + 'static) {

@@ -33,6 +33,9 @@ pub struct FiberStatus {
     pub failure: Option<Failure>,
     /// For an unloading fiber, how many calls and streams it waits for.
     pub running_calls: usize,
+    /// Why a swap stops it before its successor starts. None if the two would overlap.
+    #[serde(default)]
+    pub stops_first: Option<String>,
     /// What it has registered, oldest first.
     pub effects: Vec<EffectStatus>,
     /// That of its [`Manifest`](crate::Manifest). It is not serialised.
@@ -107,6 +110,7 @@ impl State {
             waits_for: if record.state == FiberState::Pending { self.waits(record, View::Live) } else { Vec::new() },
             failure: record.failure.clone(),
             running_calls: if record.state == FiberState::Unloading { fiber.calls() } else { 0 },
+            stops_first: self.stops_first(record).map(String::from),
             effects: self.effect_tree(fiber.uid),
             config_schema: manifest.config_schema.clone(),
         }

@@ -1,7 +1,9 @@
 //! Makes changes, one transaction at a time, and decides which of them to accept.
 
+mod circumstances;
 mod commit;
 mod crash;
+mod overlap;
 mod pause;
 mod plan;
 mod start;
@@ -18,6 +20,8 @@ use std::cell::Cell;
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 use transaction::{Abort, attempt};
+
+pub use circumstances::Circumstances;
 
 /// What the next transactions have to do.
 #[derive(Default)]
@@ -155,16 +159,21 @@ async fn decide(shared: &Arc<Shared>, batch: Batch) -> Report {
     while let Err(abort) = attempt(shared, &changes, &mut report).await {
         let before = changes.puts.len();
         let verdicts = abort.verdicts(shared, &changes);
+        let circumstances = take_circumstances(shared);
         let mut puts = std::mem::take(&mut changes.puts).into_iter().zip(verdicts);
         if changes.atomic {
-            let undone = changes.removes.drain(..).map(|id| RowReport { id, verdict: Verdict::Undone });
+            let undone = changes.removes.drain(..).map(|id| RowReport::new(id, Verdict::Undone));
             report.rows.extend(undone);
-            report.rows.extend(puts.map(|(spec, verdict)| row_report(&spec, verdict.unwrap_or(Verdict::Undone))));
+            report.rows.extend(
+                puts.map(|(spec, verdict)| {
+                    row_report(&spec, verdict.unwrap_or(Verdict::Undone), circumstances.clone())
+                }),
+            );
             return report;
         }
         for (spec, verdict) in &mut puts {
             match verdict {
-                Some(verdict) => left_out.push((spec, verdict)),
+                Some(verdict) => left_out.push((spec, verdict, circumstances.clone())),
                 None => changes.puts.push(spec),
             }
         }
@@ -173,7 +182,7 @@ async fn decide(shared: &Arc<Shared>, batch: Batch) -> Report {
             changes.lost = shared.lock().inbox.services.clone();
         }
     }
-    for (spec, mut verdict) in left_out {
+    for (spec, mut verdict, mut circumstances) in left_out {
         let hopeless = spec.defect.is_some() || matches!(&verdict, Verdict::Refused(failure) if failure.hung);
         if !tried_alone && !hopeless {
             let alone = Changes { puts: vec![spec.clone()], ..Changes::default() };
@@ -181,14 +190,19 @@ async fn decide(shared: &Arc<Shared>, batch: Batch) -> Report {
                 Ok(()) => continue,
                 Err(abort) => verdict = abort.verdicts(shared, &alone).pop().flatten().unwrap_or(verdict),
             }
+            circumstances = take_circumstances(shared);
         }
-        report.rows.push(row_report(&spec, verdict));
+        report.rows.push(row_report(&spec, verdict, circumstances));
     }
     report
 }
 
-fn row_report(spec: &Spec, verdict: Verdict) -> RowReport {
-    RowReport { id: spec.row.id.clone(), verdict }
+fn take_circumstances(shared: &Shared) -> Arc<Circumstances> {
+    Arc::new(std::mem::take(&mut shared.lock().circumstances))
+}
+
+fn row_report(spec: &Spec, verdict: Verdict, circumstances: Arc<Circumstances>) -> RowReport {
+    RowReport { id: spec.row.id.clone(), verdict, circumstances: Some(circumstances) }
 }
 
 async fn checked(shared: &Shared, row: Row) -> Arc<Spec> {

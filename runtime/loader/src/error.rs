@@ -46,7 +46,11 @@ pub enum ErrorKind {
     PanicAborts,
     /// It lacks the entry point that its manifest names.
     NoEntry,
-    /// A helper library is broken or untrusted, or another build of it is mapped.
+    /// It takes so much static thread-local storage that one process could load only a few builds of it.
+    StaticTls,
+    /// The process has as many libraries mapped as it may.
+    TooMany,
+    /// A helper library is broken or untrusted. On some systems, also: another build of it is mapped.
     BadHelper,
     /// The private copy could not be made.
     Copy,
@@ -72,7 +76,7 @@ impl LoadError {
     pub fn stage(&self) -> Stage {
         match self.kind {
             ErrorKind::Missing | ErrorKind::Unreadable | ErrorKind::TooLarge => Stage::Read,
-            ErrorKind::BadHelper | ErrorKind::Copy | ErrorKind::Link => Stage::Map,
+            ErrorKind::BadHelper | ErrorKind::Copy | ErrorKind::Link | ErrorKind::TooMany => Stage::Map,
             _ => Stage::Verify,
         }
     }

@@ -1,8 +1,9 @@
 //! A plugin's file, read once and understood without running it.
 
 use crate::error::{ErrorKind, Fault, LoadError};
-use crate::format::{self, Facts, GlibcVersion, Platform};
+use crate::format::{self, Facts, Format, GlibcVersion, Platform};
 use crate::helper::{self, Helper};
+use std::ffi::OsStr;
 use std::fmt;
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -14,9 +15,22 @@ use tenon_abi::manifest::Manifest;
 /// The longest library that is read: 2 GiB.
 pub const MAX_FILE_LEN: u64 = 2 << 30;
 
-/// Whether `path` ends in `.so`, `.dll` or `.dylib`, in any letter case.
+/// Whether `path` ends in `.so`, `.dll` or `.dylib`, in any letter case, or is [versioned](is_versioned_name). The
+/// `._NAME` in which a Mac's archive keeps a file's attributes is no library.
 pub fn is_library_name(path: &Path) -> bool {
-    path.extension().is_some_and(|found| ["so", "dll", "dylib"].iter().any(|known| found.eq_ignore_ascii_case(known)))
+    let is_attributes = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"._"));
+    let is_known = |found: &OsStr| ["so", "dll", "dylib"].iter().any(|known| found.eq_ignore_ascii_case(known));
+    !is_attributes && (path.extension().is_some_and(is_known) || is_versioned_name(path))
+}
+
+/// Whether `path` ends in `.so` and numbers, as `libx.so.1.2` does.
+pub fn is_versioned_name(path: &Path) -> bool {
+    let is_number = |part: &[u8]| !part.is_empty() && part.iter().all(u8::is_ascii_digit);
+    let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+    let mut parts = name.rsplit(|byte| *byte == b'.');
+    parts.next().is_some_and(is_number)
+        && parts.find(|part| !is_number(part)).is_some_and(|part| part.eq_ignore_ascii_case(b"so"))
+        && parts.next().is_some()
 }
 
 /// The BLAKE3 hash of a file. Displays as 64 hex digits.
@@ -68,6 +82,21 @@ impl Image {
         *self.hash.get_or_init(|| BuildHash::of(&self.bytes))
     }
 
+    /// Whether `text` is among its constants.
+    pub fn has_constant(&self, text: &str) -> bool {
+        let constants = self.facts.constants.clone().and_then(|range| self.bytes.get(range));
+        memchr::memmem::find(constants.unwrap_or(&self.bytes), text.as_bytes()).is_some()
+    }
+
+    pub fn check_platform(&self) -> Result<(), Fault> {
+        let (platform, host) = (&self.facts.platform, Platform::host());
+        if *platform == host {
+            return Ok(());
+        }
+        let cause = format!("it was built for {platform}, and this is {host}");
+        Err(Fault::new(ErrorKind::WrongPlatform, cause, format!("get a build for {host}")))
+    }
+
     fn embedded(&self) -> Result<Embedded<'_>, Fault> {
         let section = self.bytes.get(self.facts.embedded.clone()).ok_or("their section lies outside the file");
         section.and_then(Embedded::parse).map_err(|cause| {
@@ -106,10 +135,9 @@ impl LibraryFile {
 
     /// Refuses a plugin that this process cannot run safely. [`Loader::map`](crate::Loader::map) checks this too.
     pub fn check_loadable(&self) -> Result<(), LoadError> {
-        let (platform, host, manifest) = (self.platform(), Platform::host(), &self.manifest);
-        let fault = if *platform != host {
-            let cause = format!("it was built for {platform}, and this is {host}");
-            Fault::new(ErrorKind::WrongPlatform, cause, format!("get a build for {host}"))
+        let (manifest, exports) = (&self.manifest, &self.image.facts.linking.exports);
+        let fault = if let Err(fault) = self.image.check_platform() {
+            fault
         } else if manifest.abi != tenon_abi::VERSION {
             let cause = format!("it was built for ABI {}, and this host has ABI {}", manifest.abi, tenon_abi::VERSION);
             let newer = manifest.abi > tenon_abi::VERSION;
@@ -117,7 +145,7 @@ impl LibraryFile {
         } else if manifest.panic_aborts {
             let cause = "it was built with `panic = \"abort\"`, so a panic in it would end the whole host";
             Fault::new(ErrorKind::PanicAborts, cause, "remove that setting from its Cargo profile and rebuild")
-        } else if self.image.facts.exports.as_ref().is_some_and(|exports| !exports.contains(&manifest.entry)) {
+        } else if self.platform().format == Format::Elf && !exports.contains(&manifest.entry) {
             self.no_entry()
         } else {
             return Ok(());
@@ -135,13 +163,29 @@ impl LibraryFile {
         &self.path
     }
 
+    /// The folder that it lies in. For a link, that is its target's.
+    pub fn folder(&self) -> PathBuf {
+        let target = self.path.is_symlink().then(|| fs::canonicalize(&self.path).ok()).flatten();
+        let file = target.or_else(|| std::path::absolute(&self.path).ok()).unwrap_or_default();
+        file.parent().unwrap_or(&file).to_owned()
+    }
+
     /// The very bytes that get mapped. Check a signature against these.
     pub fn bytes(&self) -> &[u8] {
         &self.image.bytes
     }
 
-    /// The hash of [`bytes`](Self::bytes).
+    /// What tells this build from others: the hash of [`bytes`](Self::bytes), and of its helpers' if it has any.
     pub fn hash(&self) -> BuildHash {
+        if self.helpers.is_empty() {
+            return self.image.hash();
+        }
+        let images = [&self.image].into_iter().chain(self.helpers.iter().flat_map(|helper| &helper.image));
+        BuildHash::of(Vec::from_iter(images.map(|image| *image.hash().0.as_bytes())).as_flattened())
+    }
+
+    /// The hash of [`bytes`](Self::bytes) alone.
+    pub fn own_hash(&self) -> BuildHash {
         self.image.hash()
     }
 
@@ -167,12 +211,18 @@ impl LibraryFile {
 
     /// The oldest glibc that has all the symbol versions that it uses.
     pub fn glibc(&self) -> Option<GlibcVersion> {
-        self.image.facts.glibc
+        self.image.facts.linking.glibc
     }
 
     /// The libraries that it needs, directly or not, and that were found beside it. Each comes after those it needs.
     pub fn helpers(&self) -> &[Helper] {
         &self.helpers
+    }
+
+    /// The helper that a library of this build means by `needed`.
+    pub(crate) fn helper_for(&self, needed: &str) -> Option<&Helper> {
+        let name = helper::below_origin(needed).and_then(|path| path.rsplit('/').next()).unwrap_or(needed);
+        self.helpers.iter().find(|helper| helper.name == name)
     }
 }
 

@@ -70,10 +70,10 @@ fn collect(path: &Path, facts: &Facts, seen: &mut Vec<String>, helpers: &mut Vec
 fn search_folders(path: &Path, facts: &Facts) -> Vec<PathBuf> {
     let target = path.is_symlink().then(|| fs::canonicalize(path).ok()).flatten();
     let origins = [Some(path), target.as_deref()].into_iter().flatten().filter_map(Path::parent);
-    let below = || facts.search_path.iter().filter_map(|folder| below_origin(folder)).chain([""]);
+    let below = || facts.linking.search_path.iter().filter_map(|folder| below_origin(folder)).chain([""]);
     origins.flat_map(|origin| below().map(|relative| origin.join(relative))).collect()
 }
 
-fn below_origin(path: &str) -> Option<&str> {
+pub(crate) fn below_origin(path: &str) -> Option<&str> {
     ORIGINS.iter().find_map(|origin| path.strip_prefix(origin)).map(|rest| rest.trim_start_matches('/'))
 }

@@ -2,23 +2,27 @@
 
 use crate::map::{Open, Remains};
 use parking_lot::{Condvar, Mutex, MutexGuard};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem::ManuallyDrop;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 const FIRST_PAUSE: Duration = Duration::from_micros(20);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+/// How long a library may stay busy before the user is told.
+const OVERDUE: Duration = Duration::from_secs(2);
 /// How long a loader that is dropped waits for libraries to become ready.
 const PARTING_WAIT: Duration = Duration::from_millis(250);
 
 /// Whether a library may be closed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Readiness {
-    /// Nothing points into it any more.
+    /// The caller has nothing that points into it any more.
     Now,
+    /// Likewise, and the library has vouched that it leaves no thread or handler behind.
+    Released,
     /// Ask again later, for this reason.
     NotYet(String),
     /// It stays mapped, for this reason.
@@ -42,6 +46,8 @@ struct Job {
     ready: Ready,
     due: Instant,
     pause: Duration,
+    /// When it will have waited so long that it may never become ready. None once that has been dealt with.
+    overdue_at: Option<Instant>,
 }
 
 #[derive(Default)]
@@ -60,6 +66,7 @@ struct Shared {
     state: Mutex<State>,
     work: Condvar,
     idle: Condvar,
+    on_closed: OnceLock<Box<dyn Fn() + Send + Sync>>,
 }
 
 #[derive(Default)]
@@ -80,8 +87,13 @@ impl Unloader {
         state.next_id += 1;
         state.unfinished += 1;
         state.lingering.insert(id, Lingering { label, reason });
-        state.jobs.push(Job { id, open, ready, due: Instant::now(), pause: FIRST_PAUSE });
+        let now = Instant::now();
+        state.jobs.push(Job { id, open, ready, due: now, pause: FIRST_PAUSE, overdue_at: Some(now + OVERDUE) });
         self.0.work.notify_one();
+    }
+
+    pub fn on_closed(&self, notify: Box<dyn Fn() + Send + Sync>) {
+        self.0.on_closed.get_or_init(|| notify);
     }
 
     pub fn lingering(&self) -> Vec<Lingering> {
@@ -122,10 +134,17 @@ enum Outcome {
 impl Shared {
     fn run(&self) {
         let mut pinned: Vec<(u64, Remains)> = Vec::new();
+        let mut warned_of = BTreeSet::new();
         while let Some(job) = self.next_job() {
             let id = job.id;
             match job.attempt() {
-                Outcome::Waiting(job, reason) => {
+                Outcome::Waiting(mut job, reason) => {
+                    if job.overdue_at.take_if(|at| *at <= Instant::now()).is_some() {
+                        job.open.footprint.give_back_memory();
+                        if warned_of.insert(job.open.name.clone()) {
+                            warn_of_busy_build(&job.open.name, &reason);
+                        }
+                    }
                     self.explain(id, Some(reason)).jobs.push(job);
                     continue;
                 }
@@ -141,6 +160,7 @@ impl Shared {
                         }
                         pin.is_some()
                     });
+                    self.on_closed.get().inspect(|notify| notify());
                 }
             }
             self.state.lock().unfinished -= 1;
@@ -173,27 +193,39 @@ impl Shared {
     }
 }
 
+fn warn_of_busy_build(plugin: &str, reason: &str) {
+    tracing::warn!(
+        target: "tenon",
+        "an old build of {plugin} stays mapped: {reason}. Until that ends, each swap leaves a mapping with its threads, \
+         descriptors and heap. Keep threads in something that `apply` registers; in place of rayon's global pool, use \
+         `ThreadPoolBuilder::build` and `install`"
+    );
+}
+
 impl Job {
     fn attempt(mut self) -> Outcome {
         let panicked = || "the check whether it can be unloaded panicked".to_owned();
-        let verdict = match catch_unwind(AssertUnwindSafe(&mut self.ready)) {
+        let footprint = self.open.footprint.clone();
+        let (anchor, is_released) = match catch_unwind(AssertUnwindSafe(&mut self.ready)) {
             Ok(Readiness::NotYet(reason)) => {
                 (self.due, self.pause) = (Instant::now() + self.pause, LONGEST_PAUSE.min(self.pause * 2));
                 return Outcome::Waiting(self, reason);
             }
-            Ok(Readiness::Now) => Ok(()),
-            Ok(Readiness::Never(reason)) => Err(reason),
-            Err(_) => Err(panicked()),
+            Ok(Readiness::Now) => (footprint.anchor(false), false),
+            Ok(Readiness::Released) => (footprint.anchor(true), true),
+            Ok(Readiness::Never(reason)) => (Some(reason), false),
+            Err(_) => (Some(panicked()), false),
         };
         let Self { open, ready, .. } = self;
-        if let Err(reason) = verdict {
+        if let Some(reason) = anchor {
             // A library that stays may go on running, and using what `ready` owns.
             std::mem::forget(ready);
+            footprint.settle_mapped(is_released);
             return Outcome::Kept(reason);
         }
-        match catch_unwind(AssertUnwindSafe(|| drop(ready))) {
-            Ok(()) => Outcome::Closed(ManuallyDrop::into_inner(open).close()),
-            Err(_) => Outcome::Kept(panicked()),
-        }
+        let remains = ManuallyDrop::into_inner(open).close();
+        // Its finalisers have just run, and may have used what `ready` owns.
+        let _ = catch_unwind(AssertUnwindSafe(|| drop(ready)));
+        Outcome::Closed(remains)
     }
 }

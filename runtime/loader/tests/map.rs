@@ -159,9 +159,7 @@ fn never_runs_a_stale_or_untrusted_helper() {
     let plugin = scratch.plugin("a.so", "int edition(void);", "edition()", &["-L.", "-ledition"]);
     let old = map(&loader, &plugin).unwrap();
     let helper = build(2);
-    assert_mentions(map(&loader, &plugin).unwrap_err(), &["would be used instead"]);
-    unload_now(&loader, old);
-    assert_eq!(answer(&map(&loader, &plugin).unwrap()), 2);
+    assert_eq!([answer(&map(&loader, &plugin).unwrap()), answer(&old)], [2, 1]);
     chmod(&helper, 0o666);
     assert_mentions(map(&loader, &plugin).unwrap_err(), &["chmod go-w"]);
 }

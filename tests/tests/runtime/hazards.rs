@@ -30,7 +30,7 @@
 //! | The private copy does not find its neighbours | `a_helper_library_…`, `loader::finds_helpers_beside_the_original` |
 //! | After a bad build, good ones no longer load | `bad_input::*` |
 //! | A reload turns a call that succeeded into an error | `guarantee::no_gap::a_running_call_…` |
-//! | The old build holds the port | `guarantee::transaction::an_exclusive_plugin_…`, `…an_overlapping_build_…` |
+//! | The old build holds the port | `guarantee::transaction::an_exclusive_plugin_…`, `…a_plugin_that_holds_a_port_…` |
 //! | A function binds to its namesake in another library | `loader::own_functions_win_over_namesakes` |
 //! | A gate fails to reload and the default takes over | `guarantee::failure::a_gate_that_fails_to_reload_…` |
 //! | Backtraces lose the plugin's source lines | `a_backtrace_names_…` |
@@ -192,6 +192,13 @@ fn a_helper_library_beside_its_plugin_is_found_and_is_no_failure() {
 }
 
 #[test]
+fn a_plugin_and_its_children_are_told_the_folder_of_their_library() {
+    let rig = Rig::new([puppet("a1").provides(Alpha).does([child("child", steps![Report(steps![Folder])])])]);
+    assert_eq!(rig.ask(Alpha, [Folder]).unwrap(), rig.folder().to_str().unwrap());
+    rig.saw(&[&format!("a1.child {}", rig.folder().display())]);
+}
+
+#[test]
 fn a_backtrace_names_the_plugins_source_lines_after_its_file_is_gone() {
     let rig = Rig::new([]);
     puppet("a1").provides(Alpha).build_from(&Library::of("fixture-puppet"), rig.root()).drop_into(rig.folder(), "a");
@@ -209,7 +216,7 @@ fn more_libraries_run_than_there_are_keys_for_thread_locals_and_one_past_the_lim
         for n in 0..tenon_loader::MAX_LIBRARIES {
             rig.runtime.mount(Mount::library(&format!("hello-{n}"), &rig.runtime.load(&file).unwrap())).unwrap();
         }
-        mentions(rig.runtime.load(&file).err().unwrap().cause, &["1500 libraries", "the limit"]);
+        mentions(rig.runtime.load(&file).err().unwrap().cause, &["1500 libraries", "the limit", "a restart frees"]);
         rig.runtime.unmount("hello-0").unwrap();
         rig.settle();
         rig.runtime.mount(Mount::library("hello-0", &rig.runtime.load(&file).unwrap())).unwrap();

@@ -31,6 +31,7 @@ mod author {
 mod guarantee {
     mod failure;
     mod no_gap;
+    mod no_stall;
     mod order;
     mod ownership;
     mod settled;

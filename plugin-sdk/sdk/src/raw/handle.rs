@@ -14,6 +14,12 @@ pub fn set_host(host: &'static abi::Host) -> bool {
         .is_none_or(|set| set == host)
 }
 
+/// The table, once it is set.
+pub fn host() -> Option<&'static abi::Host> {
+    // SAFETY: it is null, or what `set_host` was given.
+    unsafe { HOST.load(Ordering::Acquire).as_ref() }
+}
+
 /// A counted reference to one of the host's handles. Having one proves that the host's table is set.
 #[repr(transparent)]
 pub struct Handle(NonNull<abi::Handle>);

@@ -278,7 +278,7 @@ impl<'a> Incoming<'a> {
     #[cold]
     fn block_on<S: Sender<T>, T>(self, future: impl Future<Output = Result<T>>) -> Answer {
         // SAFETY: `self` is consumed, so nothing has been accepted yet.
-        Answer(runtime::enter(|| unsafe { S::send(self.origin, self.reply, runtime::block_on(future)) }))
+        Answer(runtime::enter(|| unsafe { S::send(self.origin, self.reply, crate::block_on(future)) }))
     }
 
     #[inline(always)]

@@ -71,10 +71,10 @@ pub unsafe fn enter(
     static OBJECT: OnceLock<PluginObject> = OnceLock::new();
     // SAFETY: the caller vouches for the pointers; nothing is read past a size that has not been checked.
     unsafe {
-        if (*host).size < size_of::<abi::Host>() || (*library).size < size_of::<abi::Library>() {
+        if (*host).size < std::mem::offset_of!(abi::Host, block) || (*library).size < size_of::<abi::Library>() {
             return Status::INVALID;
         }
-        let host = &*host;
+        let host = whole_table(host);
         if !set_host(host) {
             return Status::INVALID;
         }
@@ -86,6 +86,23 @@ pub unsafe fn enter(
         (*library).release = Some(release);
     }
     Status::OK
+}
+
+/// The host's table, with none for each function that it is too old to have.
+///
+/// # Safety
+/// `host` must be the host's table, and have all the functions that are not optional.
+unsafe fn whole_table(host: *const abi::Host) -> &'static abi::Host {
+    static COPY: OnceLock<abi::Host> = OnceLock::new();
+    // SAFETY: the table lasts as long as the process, no more than its size is read, and zeros are `None`.
+    unsafe {
+        if (*host).size >= size_of::<abi::Host>() {
+            return &*host;
+        }
+        let mut copy = std::mem::MaybeUninit::<abi::Host>::zeroed();
+        copy.as_mut_ptr().cast::<u8>().copy_from(host.cast(), (*host).size);
+        COPY.get_or_init(|| copy.assume_init())
+    }
 }
 
 unsafe extern "C" fn stop() {

@@ -14,7 +14,6 @@ static WORKERS: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
     static ENTERED: Cell<bool> = const { Cell::new(false) };
-    static IS_OWN_THREAD: Cell<bool> = const { Cell::new(false) };
 }
 
 pub fn set_workers(workers: usize) {
@@ -48,7 +47,7 @@ fn start() -> &'static Handle {
 }
 
 fn build(builder: &mut Builder) -> std::io::Result<Runtime> {
-    builder.on_thread_start(|| IS_OWN_THREAD.set(true)).thread_name("tenon-plugin").enable_all().build()
+    builder.on_thread_start(super::blocking::own_this_thread).thread_name("tenon-plugin").enable_all().build()
 }
 
 fn publish(runtime: &Runtime) -> &'static Handle {
@@ -79,16 +78,6 @@ pub fn enter<T>(work: impl FnOnce() -> T) -> T {
     }
     let _entered = if ENTERED.get() { None } else { Some(enter_now()) };
     work()
-}
-
-/// Blocks until `future` is done. A worker hands its duties on first, since the future may need this very runtime.
-pub fn block_on<T>(future: impl Future<Output = T>) -> T {
-    let mut future = std::pin::pin!(future);
-    match future.as_mut().poll(&mut std::task::Context::from_waker(std::task::Waker::noop())) {
-        std::task::Poll::Ready(done) => done,
-        _ if IS_OWN_THREAD.get() => tokio::task::block_in_place(|| crate::block_on(future)),
-        _ => crate::block_on(future),
-    }
 }
 
 /// For destructors, which may expect a runtime but are no reason to start one.

@@ -10,7 +10,9 @@ use serde::{Deserialize, Serialize};
 use std::sync::{Arc, Weak};
 use std::task::Waker;
 use tenon_abi::manifest::{Manifest, NAME_RULE, is_name};
-use tenon_kernel::{Callable, Child, Context, Contract, Effect, Fault, FaultKind, Filter, Handle, Kind, Mode};
+use tenon_kernel::{
+    Callable, Child, Context, Contract, Disposer, Effect, Fault, FaultKind, Filter, Handle, Kind, Mode,
+};
 use tenon_kernel::{Outcome, Registration, Request, Step, Value};
 
 /// A kernel context in the hands of one library. It does not keep that library, which may well keep it in a static.
@@ -38,6 +40,7 @@ const METHODS: &[&str] = &[
     "filter",
     "adopt",
     "id",
+    "folder",
 ];
 
 /// The arguments of all the context's methods. Each takes a few.
@@ -56,6 +59,8 @@ struct Args<'a> {
     priority: i32,
     once: bool,
     gate: bool,
+    cancels: bool,
+    last: bool,
     optional: bool,
     rebindable: bool,
     object: Option<Ref>,
@@ -130,14 +135,15 @@ impl PluginContext {
                     "an entry cannot hold a stream, or its plugin could never retire; hold a callback that returns one",
                 ));
             }
-            "add" => register(Registration::Value {
-                key: args.key,
-                value: codec::encode(&args.value, request.handles.to_vec()),
-                priority,
-            })?,
+            "add" => {
+                let value = args.value.as_ref().unwrap_or(&rmpv::Value::Nil);
+                let handles = super::entry::callbacks(context, args.name, args.key, value, request.handles);
+                register(Registration::Value { key: args.key, value: codec::encode(value, handles), priority })?
+            }
             "defer" => {
-                Registered::Effect(context.defer(args.label.unwrap_or("disposer"), self.registered(&args, request)?)?)
-                    .into_handle()
+                let kind = if args.cancels { Disposer::Cancels } else { Disposer::Plugins };
+                let effect = context.defer(args.label.unwrap_or("disposer"), self.registered(&args, request)?, kind)?;
+                Registered::Effect(effect).into_handle()
             }
             "mount" => Registered::Child(self.mount(&args, request)?).into_handle(),
             "service" => Route::service(context.service(args.name()?, args.contract(), args.optional)?).into_handle(),
@@ -178,12 +184,19 @@ impl PluginContext {
                 let handles = vec![self.derived(context), Registered::Effect(effect).into_handle()];
                 Ok(codec::encode(&Group { context: Ref { index: 0 }, effect: Ref { index: 1 } }, handles))
             }
-            "keep" => self.inner.keep(self.registered(args, request)?).map(|()| Value::default()),
+            "keep" => self.inner.keep(self.registered(args, request)?, args.last).map(|()| Value::default()),
             "available" => match Object::of(&args.object(request)?) {
                 Some(Object::Route(route)) => Ok(codec::encode(&route.binding.is_available(), Vec::new())),
                 _ => Err(invalid("only a service can be available")),
             },
             "id" => Ok(codec::encode(&self.inner.fiber().id(), Vec::new())),
+            "folder" => {
+                let folder = self.inner.folder().ok_or_else(|| {
+                    Fault::new(FaultKind::Unavailable, "a plugin that is linked into its host has no folder")
+                })?;
+                let text = folder.to_str().ok_or_else(|| invalid(format!("{} is not UTF-8", folder.display())))?;
+                Ok(codec::encode(&text, Vec::new()))
+            }
             other => Err(unknown_method("a context", other, METHODS)),
         }
     }

@@ -39,6 +39,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         copies: Copies::in_folder(builds::folder_for(&tree.profile, "dev", project.folder()))?,
         reporter: Reporter::open(&tree.profile.home, project.folder())?,
         launch: Launch { args: args.args.clone(), stop },
+        is_polled: args.tree.poll,
         tree,
         project,
     };
@@ -56,12 +57,13 @@ struct Session {
     copies: Copies,
     reporter: Reporter,
     launch: Launch,
+    is_polled: bool,
 }
 
 impl Session {
     fn serve(&mut self) -> Result<u8> {
         let stop = self.launch.stop.clone();
-        let (mut sources, mut host, mut bad_layout) = (Sources::new(&stop)?, None, None);
+        let (mut sources, mut host, mut bad_layout) = (Sources::new(&stop, self.is_polled)?, None, None);
         self.follow(&mut sources);
         loop {
             let built = bad_layout.take().map_or_else(|| self.build(), Err);

@@ -32,6 +32,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 fn facts(file: &LibraryFile) -> Vec<(&'static str, Value)> {
     let (manifest, embedded) = (file.manifest(), file.embedded());
     let schema = embedded.config_schema.map(|text| serde_json::from_str(text).unwrap_or_else(|_| json!(text)));
+    let defect = file.check_loadable().and_then(|()| file.check_reloadable()).err();
     vec![
         ("name", json!(manifest.name)),
         ("version", json!(manifest.version)),
@@ -46,13 +47,44 @@ fn facts(file: &LibraryFile) -> Vec<(&'static str, Value)> {
         ("exclusive", json!(manifest.exclusive)),
         ("state", json!(manifest.state)),
         ("libraries", json!(file.needed())),
-        ("defect", json!(file.check_loadable().err().map(|error| error.cause))),
+        ("helpers", Value::from_iter(file.helpers().iter().map(|helper| helper.path().display().to_string()))),
+        ("swap", swap(file)),
+        ("unload", unload(file)),
+        ("defect", json!(defect.map(|error| format!("{}; {}", error.cause, error.fix)))),
         ("glibc", json!(file.glibc().map(|version| version.to_string()))),
         ("signature", signature(file)),
         ("assets", Value::from_iter(embedded.assets.iter().map(|(name, bytes)| (*name, bytes.len())))),
         ("patch", json!(embedded.patch)),
         ("config", json!(schema)),
     ]
+}
+
+/// How one build takes the place of another, as far as the file shows.
+fn swap(file: &LibraryFile) -> Value {
+    let declared = file.manifest().exclusive.then(|| "it is declared `exclusive`".to_owned());
+    let (how, why) = match declared.or_else(|| file.stops_first()) {
+        Some(reason) => ("stops first", reason),
+        None if file.manifest().state => (
+            "pauses",
+            "it hands over state. It stops first if it has disposers, or is seen to hold a port or a lock".into(),
+        ),
+        None => ("overlaps", "the file shows nothing against it. It stops first once it holds a port or a lock".into()),
+    };
+    json!({"how": how, "why": why})
+}
+
+/// What becomes of an old build.
+fn unload(file: &LibraryFile) -> Value {
+    let (how, why) = match file.stays_mapped() {
+        Some(reason) => ("stays mapped", reason),
+        None => (
+            "is unmapped",
+            "the file shows nothing against it. It stays while it has a thread, and after it installs a signal handler or \
+             opens another library"
+                .into(),
+        ),
+    };
+    json!({"how": how, "why": why})
 }
 
 /// `signer` and `comment` are there only if a trusted key has signed these bytes.
@@ -76,6 +108,7 @@ fn rows(key: &str, value: &Value) -> Vec<[String; 2]> {
         ("signature", Value::Null) => "none".into(),
         ("signature", _) if value["signer"].is_null() => format!("NOT VERIFIED: {}", text("problem")),
         ("signature", _) => format!("by {} (key {})\n{}", text("signer"), text("key"), text("comment")),
+        ("swap" | "unload", _) => format!("{}: {}", text("how"), text("why")),
         ("assets", Value::Object(sizes)) => {
             sizes.iter().map(|(name, size)| format!("{name} ({size} bytes)\n")).collect()
         }

@@ -5,8 +5,9 @@ use crate::control::{HostOptions, Request};
 use crate::home::Home;
 use crate::output;
 use anyhow::{Context, Result};
+use std::collections::BTreeMap;
 use std::process::ExitCode;
-use tenon_runtime::{EffectStatus, FiberState, PluginStatus, Status};
+use tenon_runtime::{EffectStatus, FiberState, MappedLibrary, PluginStatus, Status};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -46,6 +47,7 @@ fn describe(status: &Status, all: bool) -> Vec<String> {
         lines.extend(plugin.waits_for.iter().map(|wait| format!("  waits for {wait}")));
         lines
             .extend(plugin.failure.iter().map(|failure| format!("  failed at {}: {}", failure.stage, failure.message)));
+        lines.extend(plugin.stops_first.iter().map(|reason| format!("  a swap stops it first: {reason}")));
         if plugin.running_calls > 0 {
             lines.push(format!("  waits for its running calls and streams: {}", plugin.running_calls));
         }
@@ -59,10 +61,24 @@ fn describe(status: &Status, all: bool) -> Vec<String> {
     if !status.disabled.is_empty() {
         lines.push(format!("disabled: {}", status.disabled.join(", ")));
     }
-    lines.extend(status.still_mapped.iter().map(|kept| format!("still mapped: {}: {}", kept.library, kept.reason)));
+    lines.extend(still_mapped(&status.still_mapped));
     lines.extend(status.problems.iter().map(|problem| problem.text.clone()));
     lines.extend(status.warnings.iter().map(|text| format!("warning: {}", text.trim_start_matches("warning: "))));
     lines
+}
+
+/// One line for the builds of each plugin that stay for one reason.
+fn still_mapped(libraries: &[MappedLibrary]) -> Vec<String> {
+    let mut groups: BTreeMap<(&str, &str), Vec<&str>> = BTreeMap::new();
+    for MappedLibrary { library, reason, .. } in libraries {
+        let (plugin, build) = library.split_once(' ').unwrap_or((library, ""));
+        groups.entry((plugin, reason)).or_default().push(build);
+    }
+    let line = |((plugin, reason), builds): ((&str, &str), Vec<&str>)| match builds[..] {
+        [only] => format!("still mapped: {plugin} {only}: {reason}"),
+        _ => format!("still mapped: {} builds of {plugin}: {reason}", builds.len()),
+    };
+    groups.into_iter().map(line).collect()
 }
 
 fn cells(plugin: &PluginStatus) -> [String; 5] {

@@ -1,14 +1,14 @@
 //! One reading of one library's file.
 
 use super::Trust;
-use crate::mapper::{Mapper, load_failure};
+use crate::mapper::{LibraryPlugin, Mapper, load_failure};
 use parking_lot::Mutex;
 use semver::Version;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
+use std::time::SystemTime;
 use tenon_abi::manifest::Manifest;
-use tenon_bridge::ForeignPlugin;
 use tenon_kernel::{Failure, Stage};
 use tenon_loader::{BuildHash, LibraryFile};
 
@@ -24,10 +24,15 @@ pub(crate) struct Build {
     pub defect: Option<Failure>,
     /// Its manifest is only the claim of a file that no trusted key has signed.
     pub(super) is_claim: bool,
+    /// It is a library without a manifest, which may be meant for some plugin.
+    pub(super) is_plain_library: bool,
     pub(super) helpers: Vec<PathBuf>,
+    folder: PathBuf,
+    /// When its file had last been written or renamed.
+    changed_at: Option<SystemTime>,
     pub(super) file: Mutex<Option<LibraryFile>>,
     /// Rows that run one build share its image. A refused build is not kept mapped, so a retry starts afresh.
-    mapped: Mutex<Weak<ForeignPlugin>>,
+    mapped: Mutex<Weak<LibraryPlugin>>,
 }
 
 impl Build {
@@ -47,6 +52,9 @@ impl Build {
             hash: None,
             defect: file.check_loadable().err().map(load_failure),
             is_claim: false,
+            is_plain_library: false,
+            folder: file.folder(),
+            changed_at: changed_at(file.path()),
             helpers: helper_paths(file),
             file: Mutex::default(),
             mapped: Mutex::default(),
@@ -65,7 +73,8 @@ impl Build {
     pub(super) fn broken(path: &Path, stands_for: Option<&Self>, defect: Failure) -> Self {
         let (manifest, patch) =
             stands_for.map(|build| (build.manifest.clone(), build.patch.clone())).unwrap_or_default();
-        let (assets, helpers, file, mapped) = Default::default();
+        let (assets, is_plain_library, folder, changed_at, file, mapped) = Default::default();
+        let helpers = stands_for.map(|build| build.helpers.clone()).unwrap_or_default();
         let is_claim = stands_for.is_some_and(|build| build.is_claim);
         Self {
             path: path.to_owned(),
@@ -75,6 +84,9 @@ impl Build {
             hash: None,
             defect: Some(defect),
             is_claim,
+            is_plain_library,
+            folder,
+            changed_at,
             helpers,
             file,
             mapped,
@@ -109,13 +121,25 @@ impl Build {
         *self.mapped.lock() = image;
     }
 
-    pub fn plugin(&self, mapper: &Mapper, trust: &Trust) -> Result<Arc<ForeignPlugin>, Failure> {
+    /// The same, for a reading that takes the place of `other`.
+    pub fn take_over_image_of(&self, other: &Self) {
+        self.share_image_of(other);
+        let image = self.mapped.lock().upgrade();
+        image.inspect(|image| image.move_to(&self.folder));
+    }
+
+    /// Whether nothing has touched the file between the two readings.
+    pub fn is_untouched_since(&self, other: &Self) -> bool {
+        self.is_same_code(other) && self.path == other.path && self.changed_at == other.changed_at
+    }
+
+    pub fn plugin(&self, mapper: &Arc<Mapper>, trust: &Trust) -> Result<Arc<LibraryPlugin>, Failure> {
         self.defect.clone().map_or(Ok(()), Err)?;
         let mut mapped = self.mapped.lock();
         if let Some(plugin) = mapped.upgrade() {
             return Ok(plugin);
         }
-        let plugin = Arc::new(mapper.map(&self.verified_file(trust)?)?);
+        let plugin = mapper.map(&self.verified_file(trust)?)?;
         *mapped = Arc::downgrade(&plugin);
         Ok(plugin)
     }
@@ -133,4 +157,8 @@ impl Build {
 
 fn helper_paths(file: &LibraryFile) -> Vec<PathBuf> {
     file.helpers().iter().map(|helper| helper.path().to_owned()).collect()
+}
+
+fn changed_at(file: &Path) -> Option<SystemTime> {
+    tenon_loader::changed_at(&file.metadata().ok()?)
 }

@@ -20,6 +20,8 @@ const SIGNALS: [(c_int, &str); 6] = [
     (libc::SIGABRT, "SIGABRT"),
     (libc::SIGTRAP, "SIGTRAP"),
 ];
+/// How many libraries are remembered after they were unmapped.
+const MAX_UNMAPPED: usize = 64;
 /// A damaged stack may have no end.
 const MAX_FRAMES: usize = 4096;
 
@@ -33,13 +35,14 @@ struct Watched {
 enum Code {
     /// It has no address yet, and this thread is running its initialisers.
     BeingMappedBy(libc::pid_t),
-    At(Range<usize>),
+    At(Vec<Range<usize>>),
+    WasAt(Vec<Range<usize>>),
 }
 
 static WATCHED: Mutex<Vec<Watched>> = Mutex::new(Vec::new());
 static PREVIOUS: OnceLock<[libc::sigaction; SIGNALS.len()]> = OnceLock::new();
 
-/// A library that is blamed for crashes in its code, until this is dropped.
+/// A library that is blamed for crashes in its code. Dropping this says that it has been unmapped.
 pub(crate) struct Suspect(u64);
 
 impl Suspect {
@@ -52,9 +55,9 @@ impl Suspect {
         Self(id)
     }
 
-    /// The library has been mapped, and `entry` is an address in its code.
-    pub fn locate(&self, entry: usize) {
-        let code = Code::At(image_around(entry));
+    /// The library has been mapped, with its helpers, at these addresses.
+    pub fn locate(&self, addresses: Vec<Range<usize>>) {
+        let code = Code::At(addresses);
         if let Some(watched) = WATCHED.lock().iter_mut().rfind(|watched| watched.id == self.0) {
             watched.code = code;
         }
@@ -63,33 +66,23 @@ impl Suspect {
 
 impl Drop for Suspect {
     fn drop(&mut self) {
-        WATCHED.lock().retain(|watched| watched.id != self.0);
+        let mut watched = WATCHED.lock();
+        let Some(index) = watched.iter().rposition(|watched| watched.id == self.0) else { return };
+        let unmapped = watched.remove(index);
+        if let Code::At(addresses) = unmapped.code {
+            watched.push(Watched { code: Code::WasAt(addresses), ..unmapped });
+        }
+        let is_unmapped = |watched: &Watched| matches!(watched.code, Code::WasAt(_));
+        let is_too_many = watched.iter().filter(|watched| is_unmapped(watched)).count() > MAX_UNMAPPED;
+        if let Some(oldest) = watched.iter().position(is_unmapped).filter(|_| is_too_many) {
+            watched.remove(oldest);
+        }
     }
 }
 
 fn this_thread() -> libc::pid_t {
     // SAFETY: takes no arguments. glibc has a wrapper only since 2.30.
     unsafe { libc::syscall(libc::SYS_gettid) as libc::pid_t }
-}
-
-/// The addresses of the library that has `address` in it.
-fn image_around(address: usize) -> Range<usize> {
-    unsafe extern "C" fn visit(info: *mut libc::dl_phdr_info, _: usize, found: *mut c_void) -> c_int {
-        // SAFETY: the system lends the library's headers, and `found` is the range below.
-        let (base, headers, found) = unsafe {
-            let headers = std::slice::from_raw_parts((*info).dlpi_phdr, (*info).dlpi_phnum.into());
-            ((*info).dlpi_addr as usize, headers, &mut *found.cast::<Range<usize>>())
-        };
-        let loaded = headers.iter().filter(|header| header.p_type == libc::PT_LOAD);
-        let start = loaded.clone().map(|header| header.p_vaddr as usize).min().unwrap_or(0);
-        let end = loaded.map(|header| (header.p_vaddr + header.p_memsz) as usize).max().unwrap_or(0);
-        let image = base.wrapping_add(start)..base.wrapping_add(end);
-        image.contains(&found.start).then(|| *found = image).is_some().into()
-    }
-    let mut found = address..address;
-    // SAFETY: `visit` gets the range that it expects, which outlives the call.
-    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut found).cast()) };
-    found
 }
 
 fn install() -> [libc::sigaction; SIGNALS.len()] {
@@ -114,7 +107,8 @@ unsafe extern "C" fn on_signal(signal: c_int, info: *mut siginfo_t, context: *mu
         let sent = (*info).si_code <= 0;
         let killed = sent && (*info).si_pid() != libc::getpid();
         if !killed && !JUDGED.swap(true, Relaxed) {
-            judge(SIGNALS[index].1, (!sent).then(|| stray_caller(info, context)).flatten());
+            let fault = (!sent).then(|| (*info).si_addr() as usize);
+            judge(SIGNALS[index].1, fault, fault.and_then(|_| stray_caller(info, context)));
         }
         // A fault happens again once this returns, and then meets the previous handler. The others have to be raised.
         match PREVIOUS.get().filter(|_| !sent && signal != libc::SIGTRAP) {
@@ -149,12 +143,16 @@ unsafe fn stray_caller(info: *mut siginfo_t, context: *mut c_void) -> Option<usi
     None
 }
 
-fn judge(signal: &str, stray_caller: Option<usize>) {
+fn judge(signal: &str, fault: Option<usize>, stray_caller: Option<usize>) {
     let locked = (0..1000).find_map(|_| WATCHED.try_lock().ok_or_else(std::thread::yield_now).ok());
     let Some(watched) = locked else { return };
-    let at = |address| watched.iter().rfind(|one| matches!(&one.code, Code::At(code) if code.contains(&address)));
+    let has = |ranges: &[Range<usize>], address| ranges.iter().any(|range| range.contains(&address));
+    let at = |address| watched.iter().rfind(|one| matches!(&one.code, Code::At(code) if has(code, address)));
+    let was_at = |address| watched.iter().rfind(|one| matches!(&one.code, Code::WasAt(code) if has(code, address)));
     let being_mapped = watched.iter().rfind(|one| matches!(one.code, Code::BeingMappedBy(id) if id == this_thread()));
-    let culprit = being_mapped.or_else(|| stray_caller.map_or_else(|| find_on_stack(at), at));
+    let unmapped = fault.filter(|address| at(*address).is_none()).and_then(was_at);
+    let on_stack = || tenon_bridge::escaped_from().or(stray_caller).map_or_else(|| find_on_stack(at), at);
+    let culprit = unmapped.or(being_mapped).or_else(on_stack);
     let Some(Watched { charge, path, .. }) = culprit else { return };
 
     let flags = libc::O_WRONLY | libc::O_CREAT | libc::O_TRUNC | libc::O_NOFOLLOW | libc::O_CLOEXEC;
@@ -162,13 +160,15 @@ fn judge(signal: &str, stray_caller: Option<usize>) {
     let file = unsafe { libc::open(path.as_ptr(), flags, 0o600) };
     let recorded = write(file, [&charge.record, signal, "\n"]);
     let note = if recorded { &charge.note } else { "\n  = the crash could not be recorded\n" };
-    write(libc::STDERR_FILENO, [&charge.headline, signal, note]);
+    let circumstance =
+        if unmapped.is_some() { ", after it had been unmapped: something still pointed into it" } else { "" };
+    write(libc::STDERR_FILENO, [&charge.headline, signal, circumstance, note]);
 }
 
-fn write(file: c_int, texts: [&str; 3]) -> bool {
+fn write<const N: usize>(file: c_int, texts: [&str; N]) -> bool {
     let parts = texts.map(|text| libc::iovec { iov_base: text.as_ptr().cast_mut().cast(), iov_len: text.len() });
     // SAFETY: the parts are only read, and outlive the call. A bad descriptor is an error.
-    unsafe { libc::writev(file, parts.as_ptr(), 3) > 0 }
+    unsafe { libc::writev(file, parts.as_ptr(), N as c_int) > 0 }
 }
 
 /// The first answer that `probe` has for a code address on this thread's stack, innermost first.

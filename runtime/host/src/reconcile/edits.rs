@@ -1,5 +1,6 @@
 //! Changes to the layers, each of which is one transaction: an edited file, or a build that bundles another patch.
 
+use super::retries::Grounds;
 use super::{Reconciler, Refusal};
 use crate::Problem;
 use crate::catalog::Build;
@@ -25,6 +26,8 @@ pub(super) struct Rejection {
     pub composition: Option<Composition>,
     /// Each try would leave another thread stuck.
     hung: bool,
+    /// What its refused rows depended on. Empty if any try may come out differently.
+    grounds: Vec<Grounds>,
 }
 
 impl Reconciler {
@@ -32,9 +35,16 @@ impl Reconciler {
         self.edit = Some(Edit { layers: self.wants.read_layers(), rejection: Box::default() });
     }
 
+    /// Whether another try would only pause the running plugins again.
+    fn is_hopeless(&self, rejection: &Rejection) -> bool {
+        let is_same = |grounds: &Grounds| !grounds.have_changed(&self.kernel) && !self.has_fresh_refusal_among(grounds);
+        rejection.hung || (!rejection.grounds.is_empty() && rejection.grounds.iter().all(is_same))
+    }
+
     /// Says whether an edit was waiting, and has now changed some row.
     pub(super) fn apply_edit(&mut self) -> bool {
-        let Some(edit) = self.edit.take_if(|edit| !edit.rejection.hung) else { return false };
+        let is_due = self.edit.as_ref().is_some_and(|edit| !self.is_hopeless(&edit.rejection));
+        let Some(edit) = self.edit.take_if(|_| is_due) else { return false };
         let composed = edit.layers.clone().and_then(|layers| self.wants.compose_after(&self.composition, layers));
         let mut rejection = match self.switch_to(composed) {
             Ok(touched) => return touched,
@@ -59,9 +69,13 @@ impl Reconciler {
     pub(super) fn upgrade(&mut self) -> bool {
         let mut candidates: Vec<(String, Arc<Build>)> =
             self.wants.held.iter().map(|(plugin, held)| (plugin.clone(), held.successor.clone())).collect();
-        candidates.retain(|(plugin, build)| {
-            self.upgrades.get(plugin).is_none_or(|(tried, rejection)| !(rejection.hung && Arc::ptr_eq(tried, build)))
-        });
+        let is_passed_over = |(plugin, build): &(String, Arc<Build>)| {
+            let tried = self.upgrades.get(plugin).filter(|(tried, _)| Arc::ptr_eq(tried, build));
+            // It may need an edit that is waiting, or another build that is.
+            let is_alone = self.edit.is_none() && self.wants.held.len() == 1;
+            tried.is_some_and(|(_, rejection)| rejection.hung || (is_alone && self.is_hopeless(rejection)))
+        };
+        candidates.retain(|candidate| !is_passed_over(candidate));
         if candidates.len() > 1 && self.upgrade_together(&candidates) {
             return true;
         }
@@ -141,6 +155,7 @@ impl Reconciler {
             }
             if rejection.problems.is_empty() {
                 rejection.hung = self.refused.values().any(Refusal::is_hung);
+                rejection.grounds = self.lasting_grounds();
                 rejection.problems = self.row_problems();
             }
             self.refused.clear();

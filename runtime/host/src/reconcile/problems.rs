@@ -27,7 +27,7 @@ impl Reconciler {
         self.refused.iter().filter_map(|(id, refusal)| self.describe(id, refusal)).collect()
     }
 
-    fn describe(&self, id: &str, Refusal { wanted, verdict }: &Refusal) -> Option<Problem> {
+    fn describe(&self, id: &str, Refusal { wanted, verdict, .. }: &Refusal) -> Option<Problem> {
         let serving = self.running.get(id).filter(|running| !running.failed).map(|running| running.wanted.code.build());
         let (outcome, failure) = match verdict {
             Verdict::Deferred(cause) => (

@@ -1,7 +1,7 @@
 //! A wanted row as the kernel's row. This is where code gets mapped.
 
 use crate::catalog::{Build, Trust, parallel};
-use crate::mapper::{self, Mapper};
+use crate::mapper::{self, LibraryPlugin, Mapper};
 use crate::mount::{Mount, Mounted};
 use crate::wanted::{Code, Wanted, Wants};
 use serde_json::Value;
@@ -62,7 +62,7 @@ impl RowMaker {
     /// The running build is now known by another file.
     pub fn moved(&self, from: &Code, to: &Code) {
         if let (Code::File(from), Code::File(to)) = (from, to) {
-            to.share_image_of(from);
+            to.take_over_image_of(from);
         }
     }
 
@@ -82,7 +82,7 @@ impl RowMaker {
     }
 
     /// A row that cannot be made is still a row: it fails its check, and so closes the waterfalls that it declares.
-    fn row(&mut self, wanted: &Wanted, mapped: Option<Result<Arc<ForeignPlugin>, Failure>>) -> Row {
+    fn row(&mut self, wanted: &Wanted, mapped: Option<Result<Arc<LibraryPlugin>, Failure>>) -> Row {
         let settings = &wanted.row;
         let made = self.config(settings).and_then(|config| match mapped {
             Some(mapped) => Ok((mapped? as Arc<dyn Plugin>, config)),

@@ -1,8 +1,9 @@
 //! Gives the kernel the rows that differ from what it runs, and keeps the books of its verdicts.
 
 use super::Reconciler;
+use super::retries::{Grounds, Refusal};
 use crate::wanted::Wanted;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use tenon_kernel::{Batch, Change, Failure, Report, Verdict};
 
@@ -12,20 +13,13 @@ pub(super) struct Running {
     pub failed: bool,
 }
 
-/// A row that is not running as the files have it.
-pub(super) struct Refusal {
-    pub wanted: Wanted,
-    pub verdict: Verdict,
-}
-
 impl Reconciler {
-    /// Swaps in the libraries that have changed; with `retry`, also those that were refused. Says whether it passed
-    /// over any of those.
-    pub(super) fn load_libraries(&mut self, retry: bool) -> bool {
+    /// Swaps in the libraries that have changed, and those of `retries`, which were refused.
+    pub(super) fn load_libraries(&mut self, retries: &BTreeSet<String>) {
         let wanted = self.wants.resolve(&self.composition);
         self.refused.retain(|id, _| wanted.contains_key(id));
         let removes: Vec<String> = self.running.keys().filter(|id| !wanted.contains_key(*id)).cloned().collect();
-        let (mut puts, mut passed_over) = (Vec::new(), false);
+        let (mut puts, mut passed_over) = (Vec::new(), Vec::new());
         for (id, wanted) in wanted {
             let refusal = self
                 .refused
@@ -38,15 +32,16 @@ impl Reconciler {
                     running.wanted.code = wanted.code;
                 }
                 self.refused.remove(&id);
-            } else if refusal.is_none_or(|refusal| retry && !refusal.is_hung()) {
+            } else if refusal.is_none() || retries.contains(&id) {
                 puts.push(wanted);
             } else {
-                passed_over = true;
+                passed_over.push(wanted);
             }
         }
+        passed_over.retain(|wanted| self.refused[&wanted.row.id].may_go_with(&puts));
+        puts.extend(passed_over);
         self.submit(puts, removes, false);
         self.fall_back();
-        passed_over
     }
 
     /// Finds the best that will run for each row whose wanted build does not. A build whose file was removed never stays.
@@ -55,12 +50,16 @@ impl Reconciler {
         for (id, wanted) in Vec::from_iter(refused.map(|(id, refusal)| (id.clone(), refusal.wanted.clone()))) {
             let mut refusal = self.refused.remove(&id);
             for code in self.wants.fallbacks(&wanted.code) {
-                let lower = Wanted { code, ..wanted.clone() };
-                if self.running.get(&id).is_some_and(|running| running.satisfies(&lower))
-                    || self.submit(vec![lower], Vec::new(), false)
-                {
+                let lower = Wanted { code: code.clone(), ..wanted.clone() };
+                let is_known = |refusal: &Refusal| refusal.refused_fallbacks.iter().any(|it| it.is_same_reading(&code));
+                if self.running.get(&id).is_some_and(|running| running.satisfies(&lower)) {
+                    break;
+                } else if refusal.as_ref().is_some_and(is_known) {
+                    continue;
+                } else if self.submit(vec![lower], Vec::new(), false) {
                     break;
                 }
+                refusal.iter_mut().for_each(|refusal| refusal.refused_fallbacks.push(code.clone()));
             }
             let file =
                 self.running.get(&id).filter(|running| !running.failed).and_then(|running| running.wanted.code.file());
@@ -101,7 +100,8 @@ impl Reconciler {
                 self.running.insert(id.clone(), Running { wanted: wanted.clone(), failed });
             }
             if !verdict.is_accepted() && *verdict != Verdict::Undone {
-                self.refused.insert(id, Refusal { wanted, verdict: verdict.clone() });
+                let grounds = row.circumstances.clone().map(|circumstances| Grounds::now(&self.kernel, circumstances));
+                self.refused.insert(id, Refusal::new(wanted, verdict.clone(), grounds));
             }
         }
         report.rows.retain(|row| row.verdict.is_accepted());
@@ -116,10 +116,8 @@ impl Reconciler {
         for (id, failure) in failures {
             if let Some(running) = self.running.get_mut(&**id) {
                 running.failed = true;
-                self.refused.insert(
-                    id.to_string(),
-                    Refusal { wanted: running.wanted.clone(), verdict: Verdict::Failed(failure.clone()) },
-                );
+                let (wanted, verdict) = (running.wanted.clone(), Verdict::Failed(failure.clone()));
+                self.refused.insert(id.to_string(), Refusal::new(wanted, verdict, None));
             }
         }
     }
@@ -141,11 +139,5 @@ impl Running {
 
     fn satisfies(&self, wanted: &Wanted) -> bool {
         !self.failed && self.is(wanted)
-    }
-}
-
-impl Refusal {
-    pub fn is_hung(&self) -> bool {
-        matches!(&self.verdict, Verdict::Failed(failure) | Verdict::Refused(failure) if failure.hung)
     }
 }

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 use tenon_kernel::{Kernel, Notice};
 use tenon_loader::{Change, Targets, Watcher};
@@ -26,7 +26,10 @@ pub(super) struct Engine {
     pub news: News,
     reconciler: Mutex<Reconciler>,
     watching: Mutex<Option<(Watcher, Targets)>>,
+    is_polled: bool,
     drain: Duration,
+    /// Some build is to be tried again when a library has been closed.
+    awaits_room: Arc<AtomicBool>,
     /// Only in manual mode: whether a commit has anything to do.
     due: Option<AtomicBool>,
 }
@@ -34,7 +37,16 @@ pub(super) struct Engine {
 impl Engine {
     pub fn new(mut options: Options, kernel: Kernel, errands: Errands<Self>, wrap: Option<Wrap>) -> Self {
         let (kernel, mapper) = (Arc::new(kernel), Arc::new(Mapper::new(&options)));
+        let awaits_room = Arc::<AtomicBool>::default();
+        let (is_awaited, clerk) = (awaits_room.clone(), errands.clone());
+        mapper.loader.on_closed(move || {
+            if is_awaited.swap(false, SeqCst) {
+                clerk.send(Self::use_room);
+            }
+        });
         Self {
+            awaits_room,
+            is_polled: options.polled,
             trust: options.trust.clone(),
             errands,
             news: News::new(options.on_status_change.take()),
@@ -64,8 +76,10 @@ impl Engine {
     /// Gives the files that are there now.
     fn start_watching(self: &Arc<Self>, targets: Targets) -> io::Result<Vec<PathBuf>> {
         let (this, trust) = (Arc::downgrade(self), self.trust.clone());
-        let watcher = Watcher::new(move |changes| this.upgrade().iter().for_each(|this| this.files_changed(&changes)))?
-            .await_signatures(move |library| trust.lacks_signature(library));
+        let on_changes =
+            move |changes: Vec<Change>| this.upgrade().iter().for_each(|this| this.files_changed(&changes));
+        let watcher = if self.is_polled { Watcher::polling(on_changes) } else { Watcher::new(on_changes) };
+        let watcher = watcher?.await_signatures(move |library| trust.lacks_signature(library));
         let found = watcher.watch(targets.clone());
         *self.watching.lock() = Some((watcher, targets));
         Ok(found)
@@ -94,6 +108,13 @@ impl Engine {
         }
     }
 
+    fn use_room(&self) {
+        let mut reconciler = self.reconciler.lock();
+        if reconciler.awaits_room() {
+            self.sync_when_allowed(&mut reconciler);
+        }
+    }
+
     pub fn is_commit_due(&self) -> bool {
         self.due.as_ref().is_some_and(|due| due.load(Relaxed))
     }
@@ -118,7 +139,12 @@ impl Engine {
 
     fn sync(&self, reconciler: &mut Reconciler) -> Vec<Event> {
         self.due.iter().for_each(|due| due.store(false, Relaxed));
+        // Set beforehand, since a library may be closed between a refusal and the end of the swap.
+        self.awaits_room.store(true, SeqCst);
         let (began, events) = (reconciler.noticed(), reconciler.sync());
+        if !reconciler.awaits_room() {
+            self.awaits_room.store(false, SeqCst);
+        }
         self.conclude(reconciler, began, &events);
         events
     }
@@ -126,9 +152,12 @@ impl Engine {
     /// Follows the files that the rows now name, which were read after `began`, and tells of the change.
     fn conclude(&self, reconciler: &mut Reconciler, began: Instant, events: &[Event]) {
         let targets = reconciler.targets();
-        if let Some((watcher, known)) = self.watching.lock().as_mut().filter(|(_, known)| *known != targets) {
-            watcher.watch_since(targets.clone(), began);
-            *known = targets;
+        if let Some((watcher, known)) = self.watching.lock().as_mut() {
+            watcher.group(reconciler.groups());
+            if *known != targets {
+                watcher.watch_since(targets.clone(), began);
+                *known = targets;
+            }
         }
         self.news.publish(Some(reconciler.overview()), events);
     }
@@ -150,7 +179,13 @@ impl Engine {
         let left = || deadline.saturating_duration_since(Instant::now());
         let Some(reconciler) = self.reconciler.try_lock_until(deadline) else { return false };
         drop(reconciler);
-        self.kernel.settle(left()) && self.errands.catch_up(left()) && self.mapper.loader.wait_idle(left())
+        while self.kernel.settle(left()) && self.errands.catch_up(left()) && self.mapper.loader.wait_idle(left()) {
+            // Closing a library may have made room for a build that was refused.
+            if self.errands.is_idle() {
+                return true;
+            }
+        }
+        false
     }
 
     pub fn clear(&self) {

@@ -28,9 +28,13 @@ impl<T> Errands<T> {
         drop(self.sender.send(Some(Box::new(errand))));
     }
 
+    pub fn is_idle(&self) -> bool {
+        self.unfinished.load(Ordering::Acquire) == 0
+    }
+
     /// Waits for those sent so far, and says whether they were done in time.
     pub fn catch_up(&self, timeout: Duration) -> bool {
-        self.unfinished.load(Ordering::Acquire) == 0 || {
+        self.is_idle() || {
             let (done, caught_up) = mpsc::channel();
             self.send(move |_| _ = done.send(()));
             caught_up.recv_timeout(timeout).is_ok()

@@ -29,7 +29,9 @@ impl Code {
             (Self::Linked(one), Self::Linked(other)) => one.name() == other.name(),
             (Self::File(one), Self::File(other)) => {
                 let is_clash = |build: &Build| build.defect.as_ref().is_some_and(|defect| defect.stage == Stage::Order);
-                Arc::ptr_eq(one, other) || (is_clash(one) && one.defect == other.defect)
+                Arc::ptr_eq(one, other)
+                    || one.is_untouched_since(other)
+                    || (is_clash(one) && one.defect == other.defect)
             }
             (Self::Missing(one), Self::Missing(other)) => one == other,
             _ => false,

@@ -5,18 +5,21 @@
 use super::{AtomicBool, AtomicUsize};
 use std::sync::atomic::Ordering::SeqCst;
 
-/// What a lease is for. Tasks do not delay a disposal, which is what ends them.
+/// What a lease is for.
 #[derive(Clone, Copy)]
 pub(crate) enum Visit {
     Call,
+    /// It does not delay a disposal, which is what ends a task.
     TaskStep,
+    /// Someone holds entries of a registry. That delays a disposal, but no pause.
+    Reading,
 }
 
 #[derive(Default)]
 pub(crate) struct Door {
     /// Leases may be taken without the kernel's lock, and nobody waits for them to end.
     open: AtomicBool,
-    inside: [AtomicUsize; 2],
+    inside: [AtomicUsize; 3],
 }
 
 impl Door {

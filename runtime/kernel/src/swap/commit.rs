@@ -9,7 +9,6 @@ use crate::{Fiber, FiberState, Report, RowReport, Verdict};
 use rustc_hash::FxHashSet;
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::Instant;
 
 impl Transaction<'_> {
     /// Publishes the successors and takes out what they replace, in one step under the lock.
@@ -52,7 +51,7 @@ impl Transaction<'_> {
                 state.inbox.services.insert(key.clone());
             }
         }
-        state.resume();
+        report.paused += state.resume();
         state.drop_later(old_services);
         drop(state);
         retiring.into_iter().rev().for_each(|uid| shared.retire(uid, Runner::Worker));
@@ -61,6 +60,7 @@ impl Transaction<'_> {
     /// Seals what was copied, parks what no successor took, and forgets the state of what was removed.
     fn settle_states(&self, state: &mut State) {
         for uid in state.pause.fibers.clone() {
+            state.supersede(uid);
             if let Some(record) = state.fibers.get_mut(&uid).filter(|_| !self.states.is_empty()) {
                 record.sealed = true;
             }
@@ -84,20 +84,18 @@ impl Transaction<'_> {
     }
 
     fn describe(&self, state: &State, report: &mut Report) {
-        let removed = self.changes.removes.iter().map(|id| RowReport { id: id.clone(), verdict: Verdict::Removed });
+        let removed = self.changes.removes.iter().map(|id| RowReport::new(id.clone(), Verdict::Removed));
         report.rows.extend(removed);
         for (uid, &Successor { put, predecessor }) in &self.staged {
             let Record { fiber, state: now, failure, spec, .. } = state.record(*uid);
             let (id, before) = (fiber.id.clone(), predecessor.map(|uid| self.former_state(state, uid)));
             let is_row = spec.as_ref().is_some_and(|spec| spec.parent.is_none());
             match (put, failure, before, now) {
-                (Some(_), Some(failure), ..) => {
-                    report.rows.push(RowReport { id, verdict: Verdict::Failed(failure.clone()) })
-                }
+                (Some(_), Some(failure), ..) => report.rows.push(RowReport::new(id, Verdict::Failed(failure.clone()))),
                 (Some(_), None, None | Some(FiberState::Failed), _) => {
-                    report.rows.push(RowReport { id, verdict: Verdict::Added(*now) })
+                    report.rows.push(RowReport::new(id, Verdict::Added(*now)))
                 }
-                (Some(_), None, ..) => report.rows.push(RowReport { id, verdict: Verdict::Swapped(*now) }),
+                (Some(_), None, ..) => report.rows.push(RowReport::new(id, Verdict::Swapped(*now))),
                 (None, Some(failure), ..)
                     if predecessor.is_none_or(|uid| state.record(uid).failure.as_ref() != Some(failure)) =>
                 {
@@ -126,7 +124,7 @@ impl Transaction<'_> {
                 state.record_mut(*uid).place = Place::Live;
             }
             if self.stopped.is_empty() {
-                state.resume();
+                report.paused += state.resume();
             }
             started
         };
@@ -185,7 +183,7 @@ impl Transaction<'_> {
                 shared.retire(fiber.uid, Runner::Swap);
             }
         }
-        let deadline = Instant::now() + 2 * shared.deadlines.dispose;
+        let deadline = shared.executor.now() + 2 * shared.deadlines.dispose;
         for fiber in &fibers {
             shared.executor.until(deadline, fiber.disposed()).await;
         }

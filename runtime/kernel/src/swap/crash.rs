@@ -6,7 +6,7 @@ use crate::plugin::Spec;
 use crate::state::{Place, Shared, State};
 use crate::{Failure, Fiber, Notice, Report};
 use std::sync::{Arc, Weak};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// A row that is down, or about to be.
 pub(crate) struct Outage {
@@ -57,7 +57,7 @@ pub(super) async fn follow(shared: &Arc<Shared>, mut outage: Outage) {
     if outage.due(&shared.lock()).is_none() {
         return;
     }
-    let (owner, due) = (shared.clone(), Instant::now() + (outage.pause)());
+    let (owner, due) = (shared.clone(), shared.executor.now() + (outage.pause)());
     let wait = async move {
         owner.executor.until(due, std::future::pending::<()>()).await;
         let mut state = owner.lock();

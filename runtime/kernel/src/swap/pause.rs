@@ -1,4 +1,5 @@
-//! The two kinds of plugin that cannot overlap with their successor: those that hand over state, and exclusive ones.
+//! The two kinds of plugin that cannot overlap with their successor: those that hand over state, and those that
+//! [stop first](super::overlap).
 
 use super::transaction::{Abort, Transaction};
 use crate::gate::Gate;
@@ -9,14 +10,15 @@ use std::sync::Arc;
 use std::time::Instant;
 
 impl Transaction<'_> {
-    /// Holds the callers of such plugins, waits for their calls to end, copies their state and stops the exclusive ones.
+    /// Holds the callers of such plugins, waits for their calls to end, copies their state and stops those that are in the way.
     pub async fn pause(&mut self) -> Result<(), Abort> {
         let shared = self.shared;
-        let (keepers, exclusive, paused) = {
+        let exclusive = self.in_the_way().await;
+        let (keepers, paused) = {
             let state = &mut *shared.lock();
-            let (keepers, exclusive) = self.sort_out(state);
+            let keepers = self.keepers(state);
             let paused = state.hold(keepers.iter().chain(&exclusive).copied().collect());
-            (keepers, exclusive, paused)
+            (keepers, paused)
         };
         if paused.is_empty() {
             return Ok(());
@@ -28,7 +30,7 @@ impl Transaction<'_> {
                 }
             }
         };
-        if shared.executor.until(Instant::now() + shared.deadlines.drain, drained).await.is_none() {
+        if shared.executor.until(shared.executor.now() + shared.deadlines.drain, drained).await.is_none() {
             let busy: Vec<_> = paused.iter().filter(|fiber| !fiber.is_idle()).cloned().collect();
             return Err(Abort::Busy(if busy.is_empty() { paused } else { busy }));
         }
@@ -43,27 +45,10 @@ impl Transaction<'_> {
         Ok(())
     }
 
-    /// The leaving fibers whose state is needed, and those that must stop before their successor starts.
-    fn sort_out(&self, state: &State) -> (BTreeSet<u64>, BTreeSet<u64>) {
-        let successors: HashMap<u64, &Arc<Fiber>> = self
-            .staged
-            .iter()
-            .filter_map(|(uid, successor)| Some((successor.predecessor?, &state.record(*uid).fiber)))
-            .collect();
-        let newcomer_is_exclusive = self.changes.puts.iter().any(|spec| spec.manifest().exclusive);
-        let (mut keepers, mut exclusive) = (BTreeSet::new(), BTreeSet::new());
-        for (&uid, cause) in self.leaving.iter().filter(|(uid, _)| state.record(**uid).is_active()) {
-            let record = state.record(uid);
-            if record.keeper.is_some() && !cause.lost {
-                keepers.insert(uid);
-            }
-            let in_the_way = record.fiber.manifest.exclusive && (!cause.lost || newcomer_is_exclusive);
-            if in_the_way || (!cause.lost && successors.get(&uid).is_some_and(|successor| successor.manifest.exclusive))
-            {
-                exclusive.insert(uid);
-            }
-        }
-        (keepers, exclusive)
+    /// The leaving fibers whose state is needed.
+    fn keepers(&self, state: &State) -> BTreeSet<u64> {
+        let has_state = |uid: &u64| state.record(*uid).is_active() && state.record(*uid).keeper.is_some();
+        self.leaving.iter().filter(|(uid, cause)| !cause.lost && has_state(uid)).map(|(uid, _)| *uid).collect()
     }
 
     /// Stopping cannot be taken back, so each successor reads its state first.
@@ -85,12 +70,16 @@ impl Transaction<'_> {
             let stopping = state.with_dependents(exclusive);
             state.pin_within(&stopping);
             for &uid in &stopping {
+                state.supersede(uid);
+                // Its disposers may wait for its tasks, and all that those change is copied afterwards.
+                let is_copied_last =
+                    state.lineage(uid).any(|it| it.is_copied_last() && stopping.binary_search(&it.fiber.uid).is_ok());
                 let record = state.record_mut(uid);
                 if record.place == Place::Leaving {
                     self.stopped.insert(uid, record.state);
                 }
-                record.sealed = !self.states.is_empty();
-                record.bequeaths |= record.place == Place::Leaving && self.states.contains_key(&record.fiber.id);
+                record.sealed = !self.states.is_empty() && !is_copied_last;
+                record.bequeaths |= record.place == Place::Leaving && record.keeper.is_some();
                 if record.gate == Gate::Frozen {
                     record.gate = Gate::Open;
                 }
@@ -107,7 +96,7 @@ impl Transaction<'_> {
                 .collect()
         };
         self.dispose(stopping).await;
-        // Their consumers' disposers may have changed the state since it was first copied.
+        // Their own and their consumers' disposers may have changed the state since it was first copied.
         let state = &mut *self.shared.lock();
         for &uid in self.stopped.keys() {
             let record = state.record_mut(uid);
@@ -121,27 +110,21 @@ impl Transaction<'_> {
     /// The state that `fiber` starts with. One that cannot overlap waits for an earlier fiber that is still retiring.
     pub async fn inheritance(&self, fiber: &Arc<Fiber>) -> Result<Option<Arc<[u8]>>, Abort> {
         let shared = self.shared;
-        if !fiber.manifest.state && !fiber.manifest.exclusive {
-            return Ok(None);
-        }
-        let earlier: Vec<Arc<Fiber>> = {
-            let state = shared.lock();
-            let retiring = state
-                .retiring
-                .range((fiber.id.clone(), 0)..=(fiber.id.clone(), u64::MAX))
-                .map(|(_, uid)| state.record(*uid));
-            retiring
-                .filter(|record| record.bequeaths || fiber.manifest.exclusive)
-                .map(|record| record.fiber.clone())
-                .collect()
-        };
-        for old in earlier {
+        for old in self.still_in_the_way(fiber).await {
             let calls_ended = shared.wait(&old.changed, |_| (old.calls() == 0).then_some(()));
-            let in_time = shared.executor.until(Instant::now() + shared.deadlines.drain, calls_ended).await.is_some()
-                && shared.executor.until(Instant::now() + shared.deadlines.dispose, old.disposed()).await.is_some();
+            let in_time =
+                shared.executor.until(shared.executor.now() + shared.deadlines.drain, calls_ended).await.is_some()
+                    && shared
+                        .executor
+                        .until(shared.executor.now() + shared.deadlines.dispose, old.disposed())
+                        .await
+                        .is_some();
             if !in_time {
                 return Err(Abort::Busy(vec![old]));
             }
+        }
+        if !fiber.manifest.state {
+            return Ok(None);
         }
         Ok(self.states.get(&fiber.id).cloned().or_else(|| shared.lock().parked.get(&fiber.id).cloned()))
     }
@@ -151,6 +134,7 @@ impl State {
     /// Starts to drain `fibers`, and all that would call them on the way to finishing a call of their own.
     fn hold(&mut self, fibers: BTreeSet<u64>) -> Vec<Arc<Fiber>> {
         self.pause.fibers = self.with_dependents(fibers);
+        self.pause.began = (!self.pause.fibers.is_empty()).then(Instant::now);
         self.move_paused(Gate::Open, Gate::Draining);
         let fibers = self.pause.fibers.clone();
         for key in fibers

@@ -7,7 +7,6 @@ use crate::state::{Edge, State};
 use crate::{BoxFuture, Config, Context, Failure, Fiber, FiberState, Service, Stage};
 use futures_lite::FutureExt;
 use std::sync::Arc;
-use std::time::Instant;
 
 /// The order in which ready fibers start: gates first, so that an `apply` can use their waterfalls, then by id.
 pub(super) type Turn = (bool, Arc<str>, u64);
@@ -109,7 +108,7 @@ impl Transaction<'_> {
                 .await
                 .map_err(|fault| apply_failure(fault.message))
         }));
-        let deadline = Instant::now() + shared.deadlines.apply;
+        let deadline = shared.executor.now() + shared.deadlines.apply;
         loop {
             let awaited = shared
                 .wait(&shared.inbox_changed, |state| std::mem::take(&mut state.inbox.child_awaited).then_some(None));

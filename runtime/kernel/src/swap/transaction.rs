@@ -63,6 +63,7 @@ impl Abort {
 /// Makes the changes and adds them to `report`, or leaves the tree as it was.
 pub(super) async fn attempt(shared: &Arc<Shared>, changes: &Changes, report: &mut Report) -> Result<(), Abort> {
     let mut stranded = Vec::new();
+    shared.lock().circumstances = Default::default();
     loop {
         let mut transaction = Transaction::new(shared, changes);
         match transaction.prepare(&stranded).await {
@@ -75,6 +76,7 @@ pub(super) async fn attempt(shared: &Arc<Shared>, changes: &Changes, report: &mu
                 stranded.extend(more);
             }
             Err(abort) => {
+                transaction.note_rows();
                 transaction.roll_back(report).await;
                 return Err(abort);
             }
@@ -105,6 +107,14 @@ impl<'a> Transaction<'a> {
         let stranded = self.stranded(state, true, &mut causes);
         refuse(causes)?;
         Ok(stranded)
+    }
+
+    fn note_rows(&self) {
+        let state = &mut *self.shared.lock();
+        for uid in self.leaving.keys().chain(self.staged.keys()) {
+            state.circumstances.add_row(state.fibers[uid].spec());
+        }
+        state.add_indirect_uses();
     }
 
     pub fn blame(&self, leaving: u64, failure: Failure) -> Abort {

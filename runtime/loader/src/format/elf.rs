@@ -1,10 +1,10 @@
 //! ELF files. glibc trusts them, and crashes on one that is incomplete.
 
-use super::{Facts, Format, GlibcVersion, check_dense, half_written, is_zeros, part, text};
+use super::{Facts, Format, check_dense, dynamic, half_written, is_zeros, part, sectionless, text};
 use crate::error::Fault;
 use object::Endianness;
 use object::elf;
-use object::read::elf::{ElfFile, FileHeader, ProgramHeader, SectionHeader, Sym};
+use object::read::elf::{ElfFile, FileHeader, ProgramHeader, SectionHeader};
 
 pub(super) fn examine<Elf: FileHeader<Endian = Endianness>>(bytes: &[u8]) -> Result<Facts, Fault> {
     check_complete::<Elf>(bytes)?;
@@ -16,9 +16,15 @@ pub(super) fn examine<Elf: FileHeader<Endian = Endianness>>(bytes: &[u8]) -> Res
         _ => "unix",
     };
     let mut facts = Facts::common(&file, Format::Elf, os)?;
-    read_dynamic_table(&file, &mut facts)?;
-    read_exports(&file, &mut facts)?;
-    facts.glibc = newest_glibc_version(&file)?;
+    facts.linking = dynamic::read(&file)?;
+    facts.needed = facts.linking.needed.iter().map(|needed| needed.name.clone()).collect();
+    facts.pin = facts.linking.is_nodelete.then_some("it was linked with `-z nodelete` (NODELETE)");
+    if file.elf_section_table().is_empty() {
+        facts.manifest = sectionless::find_manifest(bytes, &facts.linking.exports)?;
+        if facts.manifest.is_some() {
+            facts.embedded = sectionless::find_embedded(bytes)?;
+        }
+    }
     Ok(facts)
 }
 
@@ -63,57 +69,4 @@ fn check_complete<Elf: FileHeader<Endian = Endianness>>(bytes: &[u8]) -> Result<
         }
     }
     Ok(())
-}
-
-fn read_dynamic_table<Elf: FileHeader>(file: &ElfFile<Elf>, facts: &mut Facts) -> Result<(), Fault> {
-    let table = file.elf_dynamic_table()?;
-    for entry in &table {
-        match entry.tag {
-            elf::DT_RPATH | elf::DT_RUNPATH => {
-                facts.search_path.extend(table.string(entry)?.split(|&byte| byte == b':').map(text));
-            }
-            elf::DT_FLAGS_1 if entry.val & elf::DF_1_PIE.0 != 0 => {
-                return Err(Fault::foreign("it is a program (ELF), not a shared library"));
-            }
-            elf::DT_FLAGS_1 if entry.val & elf::DF_1_NODELETE.0 != 0 => {
-                facts.pin = Some("it was linked with `-z nodelete` (NODELETE)");
-            }
-            _ => {}
-        }
-    }
-    Ok(())
-}
-
-fn read_exports<Elf: FileHeader>(file: &ElfFile<Elf>, facts: &mut Facts) -> Result<(), Fault> {
-    let (table, endian) = (file.elf_dynamic_symbol_table(), file.endian());
-    let mut exports = Vec::new();
-    for symbol in table.iter().filter(|symbol| !symbol.is_undefined(endian) && !symbol.is_local()) {
-        if symbol.st_bind() == elf::STB_GNU_UNIQUE {
-            facts.pin.get_or_insert("it has unique C++ symbols; build it with `-fno-gnu-unique`");
-        }
-        exports.push(text(table.symbol_name(endian, symbol)?));
-    }
-    facts.exports = Some(exports);
-    Ok(())
-}
-
-fn newest_glibc_version<Elf: FileHeader>(file: &ElfFile<Elf>) -> Result<Option<GlibcVersion>, Fault> {
-    let (sections, endian, bytes) = (file.elf_section_table(), file.endian(), file.data());
-    let Some((mut libraries, strings)) = sections.gnu_verneed(endian, bytes)? else { return Ok(None) };
-    let strings = sections.strings(endian, bytes, strings)?;
-    let mut newest = None;
-    while let Some((_, mut versions)) = libraries.next()? {
-        while let Some(version) = versions.next()? {
-            newest = newest.max(parse_glibc_version(&text(version.name(endian, strings)?)));
-        }
-    }
-    Ok(newest)
-}
-
-fn parse_glibc_version(name: &str) -> Option<GlibcVersion> {
-    if name == "GLIBC_ABI_DT_RELR" {
-        return Some(GlibcVersion(2, 36));
-    }
-    let mut numbers = name.strip_prefix("GLIBC_")?.split('.').map(|number| number.parse().ok());
-    Some(GlibcVersion(numbers.next()??, numbers.next()??))
 }

@@ -1,7 +1,9 @@
 //! What the bytes of a shared library say, and whether they are all there.
 
+mod dynamic;
 mod elf;
 mod other;
+mod sectionless;
 
 use crate::error::{ErrorKind, Fault};
 use object::{Architecture, Object, ObjectKind, ObjectSection};
@@ -64,6 +66,13 @@ impl fmt::Display for Format {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct GlibcVersion(pub u32, pub u32);
 
+impl GlibcVersion {
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        let mut numbers = text.split('.').map(|number| number.parse().ok());
+        Some(Self(numbers.next()??, numbers.next()??))
+    }
+}
+
 impl fmt::Display for GlibcVersion {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}.{}", self.0, self.1)
@@ -77,11 +86,10 @@ pub(crate) struct Facts {
     /// Where in the file the embedded files are.
     pub embedded: Range<usize>,
     pub needed: Vec<String>,
-    /// Folders in which it asks for the needed libraries to be sought.
-    pub search_path: Vec<String>,
-    pub glibc: Option<GlibcVersion>,
-    /// ELF only: the symbols that it defines and exports.
-    pub exports: Option<Vec<String>>,
+    /// Where in the file its constant data is, if that is known.
+    pub constants: Option<Range<usize>>,
+    /// Empty unless it is an ELF file.
+    pub linking: dynamic::Linking,
     /// What in the file keeps the system from ever unmapping it.
     pub pin: Option<&'static str>,
 }
@@ -96,8 +104,10 @@ impl Facts {
             Format::MachO => [manifest::MACH_O_SECTION, embedded::MACH_O_SECTION],
             Format::Elf | Format::Pe => [manifest::SECTION, embedded::SECTION],
         };
-        let (start, length) =
-            file.section_by_name(embedded).and_then(|section| section.file_range()).unwrap_or_default();
+        let range_of = |section| {
+            let (start, length) = file.section_by_name(section)?.file_range()?;
+            Some(start as usize..start.saturating_add(length) as usize)
+        };
         let manifest = file.section_by_name(manifest).map(|section| section.data()).transpose()?;
         if manifest.is_none() && is_proc_macro(file) {
             let cause = "it is a procedural macro for the Rust compiler, and no plugin";
@@ -110,11 +120,10 @@ impl Facts {
         Ok(Self {
             platform: Platform { format, cpu: cpu_name(file.architecture()), os },
             manifest: manifest.map(|bytes| bytes[..bytes.len().min(MAX_LEN + 1)].to_vec()),
-            embedded: start as usize..start.saturating_add(length) as usize,
+            embedded: range_of(embedded).unwrap_or_default(),
             needed: needed.collect::<Result<_, _>>()?,
-            search_path: Vec::new(),
-            glibc: None,
-            exports: None,
+            constants: range_of(".rodata"),
+            linking: dynamic::Linking::default(),
             pin: None,
         })
     }

@@ -3,12 +3,14 @@
 //! A loader holds a lock on its folder, which the system drops when the process ends. The next loader to make a folder
 //! in the same place removes those that are not locked.
 
+use super::patch::Patch;
 use crate::error::{ErrorKind, Fault};
 use crate::trust::check_trusted;
 use parking_lot::Mutex;
 use std::env::consts::DLL_SUFFIX;
+use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -27,11 +29,30 @@ pub(super) struct PrivateCopy {
     path: PathBuf,
     /// Holds the bytes, if the folder cannot.
     _memory: Option<File>,
+    original_len: usize,
+    /// What the original has where this was patched.
+    undo: Vec<Patch>,
+}
+
+/// A name that this process never uses again: a known name would give back the old image.
+pub(super) fn unique_name(label: &str) -> String {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    let label: String = label.chars().take(64).map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect();
+    format!("{label}.{}{DLL_SUFFIX}", NEXT.fetch_add(1, Relaxed))
 }
 
 impl PrivateCopy {
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    pub fn read_original(&self) -> io::Result<Vec<u8>> {
+        let mut bytes = fs::read(&self.path)?;
+        bytes.resize(self.original_len, 0);
+        for Patch { at, bytes: original } in &self.undo {
+            bytes[*at..][..original.len()].copy_from_slice(original);
+        }
+        Ok(bytes)
     }
 
     /// Offers the file for the next copy. Nothing may have it mapped any more.
@@ -59,43 +80,62 @@ impl Copies {
         drop(self.folder.lock().take());
     }
 
-    /// Writes a copy under a name that this process never uses again: a known name would give back the old image.
-    pub fn write_unique(&self, label: &str, bytes: &[u8]) -> Result<PrivateCopy, Fault> {
-        static NEXT: AtomicU64 = AtomicU64::new(1);
-        let label: String = label.chars().take(64).map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect();
-        self.write(&format!("{label}.{}{DLL_SUFFIX}", NEXT.fetch_add(1, Relaxed)), bytes)
+    /// Where the next copy will be.
+    pub fn folder(&self) -> Result<PathBuf, Fault> {
+        let folder = self.intact(&mut self.folder.lock()).map(|folder| folder.path.clone());
+        folder.map_err(|error| self.fault(&error))
     }
 
-    pub fn write(&self, name: &str, bytes: &[u8]) -> Result<PrivateCopy, Fault> {
-        self.try_write(name, bytes).map_err(|error| {
-            let cause = format!("its private copy could not be made in {}: {error}", self.parent.display());
-            Fault::new(ErrorKind::Copy, cause, "make room there, or choose another folder for private copies")
-        })
+    pub fn write(&self, name: &OsStr, bytes: &[u8], patches: &[Patch]) -> Result<PrivateCopy, Fault> {
+        self.try_write(name, bytes, patches).map_err(|error| self.fault(&error))
     }
 
-    fn try_write(&self, name: &str, bytes: &[u8]) -> io::Result<PrivateCopy> {
-        let mut slot = self.folder.lock();
-        // A cleaner of temporary files may have removed the folder.
+    fn fault(&self, error: &io::Error) -> Fault {
+        let cause = format!("its private copy could not be made in {}: {error}", self.parent.display());
+        Fault::new(ErrorKind::Copy, cause, "make room there, or choose another folder for private copies")
+    }
+
+    /// A cleaner of temporary files may have removed the folder.
+    fn intact<'a>(&self, slot: &'a mut Option<Folder>) -> io::Result<&'a Folder> {
         let folder = match slot.take().filter(Folder::is_intact) {
             Some(folder) => folder,
             None => {
                 Folder::make(&self.parent).or_else(|error| Folder::make(&std::env::temp_dir()).map_err(|_| error))?
             }
         };
-        let folder = slot.insert(folder);
+        Ok(slot.insert(folder))
+    }
+
+    fn try_write(&self, name: &OsStr, bytes: &[u8], patches: &[Patch]) -> io::Result<PrivateCopy> {
+        let (path, mut file, memory) = self.create(name)?;
+        let undo = |new: &Patch| Some(Patch { at: new.at, bytes: bytes.get(new.at..new.at + new.bytes.len())?.into() });
+        let undo = patches.iter().filter_map(undo).collect();
+        let copy = PrivateCopy { path, _memory: memory, original_len: bytes.len(), undo };
+        file.write_all(bytes)?;
+        file.set_len(bytes.len() as u64)?;
+        for patch in patches {
+            file.seek(SeekFrom::Start(patch.at as u64))?;
+            file.write_all(&patch.bytes)?;
+        }
+        Ok(copy)
+    }
+
+    /// Gives the path, the file to write, and what keeps that alive if it is only in memory.
+    fn create(&self, name: &OsStr) -> io::Result<(PathBuf, File, Option<File>)> {
+        let mut slot = self.folder.lock();
+        let folder = self.intact(&mut slot)?;
         let path = folder.path.join(name);
         #[cfg(target_os = "linux")]
         if super::linux::is_noexec(&folder.lock) {
-            let (memory, target) = super::linux::memory_file(name, bytes)?;
+            let (memory, target) = super::linux::memory_file(name)?;
+            let file = memory.try_clone()?;
             std::os::unix::fs::symlink(target, &path)?;
-            return Ok(PrivateCopy { path, _memory: Some(memory) });
+            return Ok((path, file, Some(memory)));
         }
         let reused = !path.exists() && fs::rename(folder.path.join(SPARE), &path).is_ok();
         drop(slot);
-        let mut file = File::options().write(true).create_new(!reused).open(&path)?;
-        let copy = PrivateCopy { path, _memory: None };
-        file.write_all(bytes)?;
-        file.set_len(bytes.len() as u64).map(|()| copy)
+        let file = File::options().write(true).create_new(!reused).open(&path)?;
+        Ok((path, file, None))
     }
 }
 

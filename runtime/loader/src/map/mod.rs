@@ -1,25 +1,40 @@
 //! Verified bytes → a library in this process.
 
+mod build;
 mod copies;
-mod helpers;
+mod footprint;
 #[cfg(target_os = "linux")]
 mod linux;
+#[cfg_attr(
+    all(target_os = "linux", target_env = "gnu", any(target_arch = "x86_64", target_arch = "aarch64")),
+    path = "glibc/mod.rs"
+)]
+mod observe;
+mod patch;
 mod seat;
+mod segments;
+mod shared_helpers;
 mod system;
 
-use crate::error::{ErrorKind, Fault, LoadError};
+use crate::error::{Fault, LoadError};
 use crate::file::LibraryFile;
 use crate::unload::{Lingering, Readiness, Unloader};
-use copies::{Copies, PrivateCopy};
-use helpers::Helpers;
+use build::BuildCopies;
+use copies::Copies;
+use parking_lot::RwLock;
 use seat::Seat;
 use std::fmt;
 use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 use tenon_abi::Entry;
 
+pub use footprint::{Footprint, Holding};
 pub use seat::MAX_LIBRARIES;
+
+/// Written while a library is closed, so that none is mapped at its addresses before what it has left there is cleared.
+static ADDRESSES: RwLock<()> = RwLock::new(());
 
 /// How to make a [`Loader`].
 #[derive(Clone, Debug, Default)]
@@ -59,11 +74,15 @@ impl Loader {
 
     fn map_checked(&self, file: &LibraryFile) -> Result<Mapped, Fault> {
         let seat = Seat::take()?;
-        let helpers = Helpers::copy(file, &self.copies, &self.vouched)?;
-        let copy = self.copies.write_unique(&file.manifest().name, file.bytes())?;
-        let library = system::open(&copy, file, &helpers, &self.copies)?;
+        let copies = Arc::new(BuildCopies::write(file, &self.copies, &self.vouched)?);
+        let library = {
+            let _addresses = ADDRESSES.read();
+            system::open(&copies, file)?
+        };
         let entry = system::entry(&library, &file.manifest().entry);
-        let open = Open { library, _seat: seat, remains: Remains { copy, helpers, pin: file.image.facts.pin } };
+        let (name, footprint) = (file.manifest().name.clone(), Arc::new(Footprint::of(file, &copies)));
+        let remains = Remains { copies, pin: file.image.facts.pin };
+        let open = Open { library, _seat: seat, name, footprint, remains };
         match entry {
             Some(entry) => Ok(Mapped { entry, open: ManuallyDrop::new(open) }),
             None => {
@@ -73,12 +92,18 @@ impl Loader {
         }
     }
 
-    /// Has the loader's thread unmap a library once `ready` says [`Readiness::Now`], and returns at once.
+    /// Has the loader's thread unmap a library once `ready` agrees, and returns at once. It stays mapped all the same
+    /// where its file or what it has done shows that something else may point into it.
     ///
     /// `ready` is asked on that thread with growing pauses, from 20 µs to 2 s. It may run the library's code, and is
-    /// dropped before the library is closed. It must not say `Now` while anything still points into the library.
+    /// dropped after the library is closed. It must not say `Now` while anything still points into the library.
     pub fn unload(&self, mapped: Mapped, label: impl Into<String>, ready: impl FnMut() -> Readiness + Send + 'static) {
         self.unloader.queue(mapped.open, label.into(), Box::new(ready));
+    }
+
+    /// Has `notify` called, on the loader's thread, each time that a library has been closed. It must not block.
+    pub fn on_closed(&self, notify: impl Fn() + Send + Sync + 'static) {
+        self.unloader.on_closed(Box::new(notify));
     }
 
     /// Unloads a library whose entry point was never called.
@@ -117,7 +142,12 @@ impl Mapped {
 
     /// The private copy, as debuggers and backtraces name it.
     pub fn private_path(&self) -> &Path {
-        self.open.remains.copy.path()
+        self.open.remains.copies.plugin.path()
+    }
+
+    /// What it occupies and holds.
+    pub fn footprint(&self) -> &Arc<Footprint> {
+        &self.open.footprint
     }
 }
 
@@ -131,52 +161,38 @@ impl fmt::Debug for Mapped {
 pub(crate) struct Open {
     library: libloading::Library,
     _seat: Seat,
+    /// Its plugin's.
+    pub name: String,
+    pub footprint: Arc<Footprint>,
     remains: Remains,
 }
 
 impl Open {
     pub fn close(self) -> Remains {
+        let _addresses = ADDRESSES.write();
         drop(self.library);
+        self.footprint.settle_closed(self.remains.pin().is_none());
         self.remains
     }
 }
 
 /// The files of a library, to be kept for as long as it is mapped.
 pub(crate) struct Remains {
-    copy: PrivateCopy,
-    #[expect(dead_code, reason = "held to keep the helpers' copies")]
-    helpers: Helpers,
+    copies: Arc<BuildCopies>,
     pin: Option<&'static str>,
 }
 
 impl Remains {
     /// For a library that is known to be unmapped.
     pub fn recycle(&self) {
-        self.copy.recycle();
+        self.copies.plugin.recycle();
     }
 
     /// Why the closed library is still mapped, if it is.
     pub fn pin(&self) -> Option<&'static str> {
-        system::is_mapped(self.copy.path()).then_some(self.pin.unwrap_or(
+        self.copies.own_paths().any(system::is_mapped).then_some(self.pin.unwrap_or(
             "the system's loader has pinned it: a live thread has one of its thread-local destructors, \
              or something else holds it open",
         ))
     }
-}
-
-/// The dynamic loader's own reason, in terms of the original files.
-fn link_fault(error: &libloading::Error, copy: &PrivateCopy, file: &LibraryFile, helpers: &Helpers) -> Fault {
-    let mut reason = std::error::Error::source(error).map_or_else(|| error.to_string(), ToString::to_string);
-    let originals = file.helpers().iter().map(|helper| helper.path());
-    for (private, original) in helpers.paths().zip(originals).chain([(copy.path(), file.path())]) {
-        reason = reason.replace(&*private.to_string_lossy(), &original.to_string_lossy());
-    }
-    let fix = match file.glibc() {
-        Some(glibc) if reason.contains("GLIBC_") => {
-            format!("it needs glibc {glibc}: get a build made on an older system")
-        }
-        _ if reason.contains("symbol") => "link it with the library that defines that symbol".into(),
-        _ => format!("install the libraries that it needs ({}), or put them beside it", file.needed().join(", ")),
-    };
-    Fault::new(ErrorKind::Link, format!("the system's loader refused it: {reason}"), fix)
 }

@@ -21,8 +21,9 @@ impl Seat {
     pub fn take() -> Result<Self, Fault> {
         let taken = TAKEN.fetch_update(Relaxed, Relaxed, |taken| (taken < MAX_LIBRARIES).then_some(taken + 1));
         taken.map(|_| Self(())).map_err(|_| {
-            let cause = format!("this process has {MAX_LIBRARIES} libraries mapped, which is the limit");
-            Fault::new(ErrorKind::Link, cause, "remove some, or run some in child processes")
+            let cause = format!("this process has {MAX_LIBRARIES} libraries mapped, old builds included, which is the limit");
+            let fix = "a restart frees the old builds that have to stay mapped; or remove some, or run some in child processes";
+            Fault::new(ErrorKind::TooMany, cause, fix)
         })
     }
 }

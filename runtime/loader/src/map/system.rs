@@ -1,31 +1,55 @@
 //! The system's dynamic loader.
 #![allow(unsafe_code)]
 
-use super::{Copies, Helpers, PrivateCopy, link_fault};
-use crate::error::Fault;
+use super::build::BuildCopies;
+use crate::error::{ErrorKind, Fault};
 use crate::file::LibraryFile;
 use libloading::{Error, Library};
 use std::path::Path;
 use tenon_abi::Entry;
 
-pub(super) fn open(
-    copy: &PrivateCopy,
-    file: &LibraryFile,
-    helpers: &Helpers,
-    copies: &Copies,
-) -> Result<Library, Fault> {
-    let open = |path: &Path| open_path(path, file).map_err(|error| link_fault(&error, copy, file, helpers));
-    // What is opened first needs to stay open only until the plugin holds the helpers itself.
-    #[cfg(target_os = "linux")]
-    if cfg!(target_pointer_width = "64") && !file.helpers().is_empty() {
-        let shim = copies.write_unique("shim", &super::linux::shim(file, copy.path(), helpers))?;
-        let _shim = open(shim.path())?;
-        return open(copy.path());
+pub(super) fn open(copies: &BuildCopies, file: &LibraryFile) -> Result<Library, Fault> {
+    load_cpp_library_first(file);
+    let prefers_own_symbols = has_namesakes(file);
+    let open = |path: &Path| open_path(path, prefers_own_symbols).map_err(|error| link_fault(&error, copies, file));
+    // These need to stay open only until the plugin holds them itself.
+    let _helpers = copies.shared_helpers.paths().map(open).collect::<Result<Vec<_>, _>>()?;
+    open(copies.plugin.path())
+}
+
+pub(super) fn open_for_good(path: &Path) -> Result<(), String> {
+    open_path(path, false).map(std::mem::forget).map_err(|error| reason_of(&error))
+}
+
+/// The C++ library is never unmapped. If it came in with a plugin, it would bind some of its own calls to that plugin's
+/// copies of its templates, and so pin it.
+fn load_cpp_library_first(file: &LibraryFile) {
+    const NAME: &str = "libstdc++.so.6";
+    let linkings = || file.own_images().map(|image| &image.facts.linking);
+    let is_needed = linkings().flat_map(|linking| &linking.needed).any(|needed| needed.name == NAME);
+    let may_want_another = linkings().flat_map(|linking| &linking.search_path).any(|folder| folder.starts_with('/'));
+    if is_needed && !may_want_another && file.helper_for(NAME).is_none() {
+        // If this fails, so does the plugin, with the reason.
+        let _ = open_for_good(Path::new(NAME));
     }
-    #[cfg(not(target_os = "linux"))]
-    let _ = copies;
-    let _helpers = helpers.paths().map(open).collect::<Result<Vec<_>, _>>()?;
-    open(copy.path())
+}
+
+fn reason_of(error: &Error) -> String {
+    std::error::Error::source(error).map_or_else(|| error.to_string(), ToString::to_string)
+}
+
+/// The dynamic loader's own reason, in terms of the original files.
+fn link_fault(error: &Error, copies: &BuildCopies, file: &LibraryFile) -> Fault {
+    let reason = copies.in_terms_of_originals(reason_of(error));
+    let fix = match file.glibc() {
+        Some(glibc) if reason.contains("GLIBC_") => {
+            format!("it needs glibc {glibc}: get a build made on an older system")
+        }
+        _ if reason.contains("static TLS") => file.static_tls_fix(),
+        _ if reason.contains("symbol") => "link it with the library that defines that symbol".into(),
+        _ => format!("install the libraries that it needs ({}), or put them beside it", file.needed().join(", ")),
+    };
+    Fault::new(ErrorKind::Link, format!("the system's loader refused it: {reason}"), fix)
 }
 
 pub(super) fn entry(library: &Library, name: &str) -> Option<Entry> {
@@ -34,28 +58,33 @@ pub(super) fn entry(library: &Library, name: &str) -> Option<Entry> {
 }
 
 #[cfg(unix)]
-fn open_path(path: &Path, file: &LibraryFile) -> Result<Library, Error> {
-    let flags = libc::RTLD_NOW | libc::RTLD_LOCAL | own_symbols_first(file);
+fn open_path(path: &Path, prefers_own_symbols: bool) -> Result<Library, Error> {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    const OWN_SYMBOLS_FIRST: libc::c_int = libc::RTLD_DEEPBIND;
+    #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+    const OWN_SYMBOLS_FIRST: libc::c_int = 0;
+    let flags = libc::RTLD_NOW | libc::RTLD_LOCAL | if prefers_own_symbols { OWN_SYMBOLS_FIRST } else { 0 };
     // SAFETY: the file is a complete library for this platform, and the caller of `map` trusts its code.
     unsafe { libloading::os::unix::Library::open(Some(path), flags) }.map(Library::from)
 }
 
-/// ELF binds even a library's calls of its own functions to namesakes in the program or in libc. `RTLD_DEEPBIND` stops
-/// that, but it also bypasses a preloaded allocator and sanitizers refuse it, so it is used only where names do clash.
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-fn own_symbols_first(file: &LibraryFile) -> libc::c_int {
+/// ELF binds even a library's calls of its own functions, and of its helpers', to namesakes in the program or its
+/// libraries. `RTLD_DEEPBIND` stops that, but it also bypasses a preloaded allocator and sanitizers refuse it, so it is
+/// used only where names do clash.
+#[cfg(unix)]
+fn has_namesakes(file: &LibraryFile) -> bool {
     const FROM_THE_LINKER: [&str; 5] = ["_init", "_fini", "_end", "_edata", "__bss_start"];
     let program = libloading::os::unix::Library::this();
     // SAFETY: the symbol is only looked up.
-    let clashes = |name: &String| unsafe { program.get::<*const ()>(name) }.is_ok();
-    let mut exports =
-        file.image.facts.exports.iter().flatten().filter(|name| !FROM_THE_LINKER.contains(&name.as_str()));
-    if exports.any(clashes) { libc::RTLD_DEEPBIND } else { 0 }
+    let clashes = |name: &String| unsafe { program.get::<*const ()>(name) }.is_ok_and(|found| !found.is_null());
+    let images = [&file.image].into_iter().chain(file.helpers().iter().flat_map(|helper| &helper.image));
+    let exports = images.flat_map(|image| &image.facts.linking.exports);
+    exports.filter(|name| !FROM_THE_LINKER.contains(&name.as_str())).any(clashes)
 }
 
-#[cfg(all(unix, not(all(target_os = "linux", target_env = "gnu"))))]
-fn own_symbols_first(_: &LibraryFile) -> libc::c_int {
-    0
+#[cfg(windows)]
+fn has_namesakes(_: &LibraryFile) -> bool {
+    false
 }
 
 #[cfg(unix)]
@@ -65,7 +94,7 @@ pub(super) fn is_mapped(path: &Path) -> bool {
 }
 
 #[cfg(windows)]
-fn open_path(path: &Path, _: &LibraryFile) -> Result<Library, Error> {
+fn open_path(path: &Path, _: bool) -> Result<Library, Error> {
     use libloading::os::windows::{self, LOAD_LIBRARY_SEARCH_DEFAULT_DIRS, LOAD_LIBRARY_SEARCH_DLL_LOAD_DIR};
     // These leave out the working directory and `PATH`.
     let flags = LOAD_LIBRARY_SEARCH_DLL_LOAD_DIR | LOAD_LIBRARY_SEARCH_DEFAULT_DIRS;

@@ -94,6 +94,8 @@ impl Untrusted {
         let remedy = match self.exposure {
             _ if cfg!(windows) => "use a folder in your user profile".into(),
             Exposure::Sticky => "use a folder of your own".into(),
+            // It may be that user's home.
+            Exposure::Owner(_) if self.culprit.is_dir() => "use a folder of your own".into(),
             Exposure::Owner(_) => format!("run `sudo chown -h \"$USER\" {}`", quoted(&self.culprit)),
             _ => format!("run `chmod go-w {}`", quoted(&self.culprit)),
         };

@@ -65,16 +65,17 @@ impl Look {
     }
 }
 
-/// Unlike the time of the last write, a rename sets this too.
+/// When a file last changed. Unlike the time of the last write, a rename sets this too.
 #[cfg(unix)]
-fn changed_at(file: &Metadata) -> Option<SystemTime> {
+pub fn changed_at(file: &Metadata) -> Option<SystemTime> {
     use std::os::unix::fs::MetadataExt;
     let since_1970 = std::time::Duration::new(file.ctime().try_into().ok()?, file.ctime_nsec().try_into().ok()?);
     SystemTime::UNIX_EPOCH.checked_add(since_1970)
 }
 
+/// When a file was last written.
 #[cfg(not(unix))]
-fn changed_at(file: &Metadata) -> Option<SystemTime> {
+pub fn changed_at(file: &Metadata) -> Option<SystemTime> {
     file.modified().ok()
 }
 
@@ -122,21 +123,8 @@ fn has_writer(path: &Path, seen: &Metadata) -> Option<bool> {
             Some(contents(&now.ok()?) != contents(seen))
         }
         // NFS and SMB refuse every lease that their server has not delegated.
-        Err(std::io::ErrorKind::WouldBlock) => (!is_remote(&file)).then_some(true),
+        Err(std::io::ErrorKind::WouldBlock) => (!super::silent::is_nfs_or_smb(path)).then_some(true),
         Err(_) => None,
-    }
-}
-
-#[cfg(target_os = "linux")]
-#[allow(unsafe_code)]
-fn is_remote(file: &std::fs::File) -> bool {
-    use std::os::fd::AsRawFd;
-    const NFS_CIFS_SMB2: [u32; 3] = [0x6969, 0xff53_4d42, 0xfe53_4d42];
-    let mut status = std::mem::MaybeUninit::uninit();
-    // SAFETY: the descriptor is open, and `status` is filled if the call returns 0.
-    unsafe {
-        libc::fstatfs(file.as_raw_fd(), status.as_mut_ptr()) == 0
-            && NFS_CIFS_SMB2.contains(&(status.assume_init().f_type as u32))
     }
 }
 

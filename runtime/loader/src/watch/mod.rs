@@ -3,7 +3,9 @@
 //! Events only say where to look. What is reported comes from comparing a file with how it was last reported, so lost,
 //! repeated and reordered events do no harm.
 
+mod groups;
 mod look;
+mod silent;
 mod subscriptions;
 mod tracker;
 
@@ -17,6 +19,9 @@ use std::time::{Duration, Instant, SystemTime};
 use subscriptions::Subscriptions;
 use tracker::Tracker;
 
+pub use look::changed_at;
+pub use silent::may_change_silently;
+
 /// How long a file must be absent to count as removed. Cargo and `install` delete a file before they write it.
 pub const REMOVAL_DELAY: Duration = Duration::from_millis(250);
 /// How long a file that is no library must stay empty to count as that. Some editors truncate and close a file, and
@@ -24,6 +29,10 @@ pub const REMOVAL_DELAY: Duration = Duration::from_millis(250);
 pub const EMPTYING_DELAY: Duration = Duration::from_secs(2);
 /// How long a library and its signature wait for each other; see [`Watcher::await_signatures`].
 pub const SIGNATURE_DELAY: Duration = Duration::from_secs(3);
+/// How long the files of a [group](Watcher::group) wait for each other.
+pub const GROUP_DELAY: Duration = Duration::from_millis(300);
+/// How often files are looked at where the system sends no events.
+pub const POLL_INTERVAL: Duration = Duration::from_millis(500);
 /// The most events that go into one batch, so that a flood of them cannot starve it.
 const MAX_BATCH: usize = 16 * 1024;
 
@@ -78,12 +87,13 @@ pub struct Watcher {
 impl Watcher {
     /// Makes a watcher with nothing to [`watch`](Self::watch) yet.
     ///
-    /// Where the system cannot notify it, it logs a warning and polls twice a second.
+    /// Where the system cannot notify it, it logs a warning and polls twice a second. It also polls a folder
+    /// that [may change silently](may_change_silently).
     pub fn new(on_changes: impl FnMut(Vec<Change>) + Send + 'static) -> io::Result<Self> {
         Self::start(Subscriptions::new, on_changes)
     }
 
-    /// Makes a watcher that always polls, for network file systems, which send no events.
+    /// Makes a watcher that always polls.
     pub fn polling(on_changes: impl FnMut(Vec<Change>) + Send + 'static) -> io::Result<Self> {
         Self::start(|_| Subscriptions::default(), on_changes)
     }
@@ -104,6 +114,12 @@ impl Watcher {
     pub fn await_signatures(self, lacks_signature: impl Fn(&Path) -> bool + Send + 'static) -> Self {
         self.tracker.lock().lacks_signature = Box::new(lacks_signature);
         self
+    }
+
+    /// Says which files belong together, as a plugin and its helpers do. Their changes are reported in one batch, once
+    /// none of them has changed for [`GROUP_DELAY`].
+    pub fn group(&self, groups: Vec<Vec<PathBuf>>) {
+        self.tracker.lock().groups.set(groups);
     }
 
     /// Replaces what is watched, and returns all its files, sorted. The callback may call this.

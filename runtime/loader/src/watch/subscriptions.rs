@@ -16,7 +16,7 @@ pub(super) struct Subscriptions {
     /// Only on Linux: elsewhere, watching a distant ancestor reports its whole tree or locks it.
     distant: Option<Source>,
     folders: HashMap<PathBuf, Reach>,
-    /// Some folder could not be subscribed to since the last [`clear`](Self::clear).
+    /// Some folder could not be subscribed to, or may change silently, since the last [`clear`](Self::clear).
     incomplete: bool,
     warned: bool,
 }
@@ -128,6 +128,7 @@ impl Subscriptions {
             return false;
         }
         let before = self.folders.insert(folder.to_owned(), reach);
+        self.incomplete |= reach == Reach::Near && self.near.is_some() && super::may_change_silently(folder);
         let Some(source) = self.source(reach) else { return false };
         if let Err(error) = source.watcher.watch(folder, RecursiveMode::NonRecursive) {
             match &error.kind {

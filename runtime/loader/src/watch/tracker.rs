@@ -1,8 +1,9 @@
 //! Which files there are, which need a look, and what has been reported of each.
 
+use super::groups::Groups;
 use super::look::Look;
 use super::subscriptions::Subscriptions;
-use super::{Change, EMPTYING_DELAY, REMOVAL_DELAY, SIGNATURE_DELAY, Targets};
+use super::{Change, EMPTYING_DELAY, POLL_INTERVAL, REMOVAL_DELAY, SIGNATURE_DELAY, Targets};
 use crate::file::is_library_name;
 use crate::signature::SIGNATURE_EXTENSION;
 use notify::event::{AccessKind, AccessMode, EventKind, ModifyKind};
@@ -11,7 +12,6 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
-const POLL_INTERVAL: Duration = Duration::from_millis(500);
 /// A file is created a moment before it is open for writing, and some changes are followed by no close.
 const SHORT_QUIET: Duration = Duration::from_millis(50);
 /// The wait for a close when the system does not say whether there is a writer. Only Linux reports closes.
@@ -24,6 +24,7 @@ type LacksSignature = dyn Fn(&Path) -> bool + Send;
 
 pub(super) struct Tracker {
     pub lacks_signature: Box<LacksSignature>,
+    pub groups: Groups,
     subscriptions: Subscriptions,
     targets: Targets,
     files: BTreeMap<PathBuf, Tracked>,
@@ -53,8 +54,8 @@ struct Tracked {
 
 impl Tracker {
     pub fn new(subscriptions: Subscriptions) -> Self {
-        let (targets, files, listed, ways) = Default::default();
-        Self { lacks_signature: Box::new(|_| false), subscriptions, targets, files, listed, ways, rescan_at: None }
+        let (groups, targets, files, listed, ways, rescan_at) = Default::default();
+        Self { lacks_signature: Box::new(|_| false), groups, subscriptions, targets, files, listed, ways, rescan_at }
     }
 
     pub fn retarget(&mut self, targets: Targets, read_at: Option<SystemTime>) -> Vec<PathBuf> {
@@ -73,7 +74,12 @@ impl Tracker {
     }
 
     pub fn next_deadline(&self) -> Option<Instant> {
-        self.files.values().filter_map(|file| file.look_at).chain(self.rescan_at).min()
+        self.files
+            .values()
+            .filter_map(|file| file.look_at)
+            .chain(self.rescan_at)
+            .chain(self.groups.next_deadline())
+            .min()
     }
 
     pub fn note(&mut self, event: notify::Result<notify::Event>) {
@@ -133,7 +139,8 @@ impl Tracker {
         if self.subscriptions.must_poll() || (self.subscriptions.len() > subscribed && !rescanning) {
             self.rescan_at.get_or_insert(now + POLL_INTERVAL);
         }
-        changes
+        let is_on_its_way = |path: &Path| self.files.get(path).is_some_and(|file| file.look_at.is_some());
+        self.groups.pass(changes, is_on_its_way)
     }
 
     /// Starts afresh. A folder that was made again may have the same name and inode, but it needs a new subscription.

@@ -2,7 +2,7 @@
 
 use super::control::{self, Control};
 use super::lane::{Limits, garbled};
-use super::message::{Answer, Head, Message, PLUGIN, Progress, VERSION, clipped, failed};
+use super::message::{Answer, Head, Message, PLUGIN, Progress, STOPS_FIRST, VERSION, clipped, failed};
 use super::peer::{Peer, Side};
 use parking_lot::Mutex;
 use std::any::Any;
@@ -11,12 +11,12 @@ use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
 use tenon_bridge::guest::{self, Job, Upstream};
-use tenon_kernel::{Fault, FaultKind, Handle, Request, Step, Work};
-use tenon_loader::{Helper, LibraryFile, LoadError, Loader};
+use tenon_kernel::{Fault, FaultKind, Handle, Request, Step, Value, Work};
+use tenon_loader::{Footprint, Helper, LibraryFile, LoadError, Loader};
 
 /// How long the host's word holds on whether it wants a level of log records.
 const LOG_FILTER_LIFE: Duration = Duration::from_secs(1);
@@ -53,6 +53,7 @@ fn serve(child: Arc<Child>) -> io::Result<()> {
 struct Child {
     helpers: Mutex<Vec<Helper>>,
     loader: Mutex<Option<Loader>>,
+    footprint: OnceLock<Arc<Footprint>>,
 }
 
 impl Child {
@@ -61,9 +62,11 @@ impl Child {
         let file = LibraryFile::from_bytes(path, bytes, std::mem::take(&mut self.helpers.lock())).map_err(describe)?;
         let mapped = loader.map(&file);
         *self.loader.lock() = Some(loader);
+        let mapped = mapped.map_err(describe)?;
+        self.footprint.get_or_init(|| mapped.footprint().clone());
         let host = Box::new(FarHost { peer: peer.clone(), log_filter: Mutex::default() });
         // SAFETY: the loader has checked the ABI version, and the library is never unloaded.
-        let plugin = unsafe { guest::enter(mapped.map_err(describe)?.entry(), host) }?;
+        let plugin = unsafe { guest::enter(mapped.entry(), host) }?;
         peer.tables(|tables| tables.handles.insert(PLUGIN, plugin));
         Ok(())
     }
@@ -82,6 +85,10 @@ impl Child {
 
 impl Side for Child {
     fn start(&self, target: &Handle, request: &Request<'_>, next: Option<Handle>, waker: &Waker) -> Step {
+        if request.method == STOPS_FIRST {
+            let reason = self.footprint.get().and_then(|footprint| footprint.stops_first()).unwrap_or_default();
+            return Step::Done(Ok(Value { bytes: reason.as_bytes().into(), handles: Vec::new() }));
+        }
         guest::start(target, request, next, waker)
     }
 

@@ -9,7 +9,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{self, Poll, Waker};
 use tenon_bridge::{guest, remote};
-use tenon_kernel::{Callable, Fault, FaultKind, Fiber, Handle, Lease, Outcome, Request, Step, Value, Work};
+use tenon_kernel::{Callable, Fault, FaultKind, Fiber, Handle, Lease, Outcome, Request, Step, Suspended, Value, Work};
 
 type Life = Option<Arc<dyn Any + Send + Sync>>;
 
@@ -20,12 +20,13 @@ pub struct Proxy {
     /// The other side has been told, or is about to be.
     released: bool,
     owner: Option<Arc<Fiber>>,
-    running: Option<Lease>,
+    running: Option<(Suspended, Lease)>,
     _life: Life,
 }
 
 impl Proxy {
     pub fn new(peer: &Arc<Peer>, id: u64, owner: Option<Arc<Fiber>>, running: Option<Lease>) -> Self {
+        let running = running.map(|lease| (lease.suspend(), lease));
         Self { peer: peer.clone(), id, released: false, owner, running, _life: peer.side.life() }
     }
 

@@ -3,7 +3,7 @@
 use super::control::Control;
 use super::handles::Proxy;
 use super::lane::{Limits, garbled};
-use super::message::{Answer, Head, Message, PLUGIN, Progress};
+use super::message::{Answer, Head, Message, PLUGIN, Progress, Ref, Reply, STOPS_FIRST};
 use super::peer::{Peer, Side};
 use super::supervisor::Supervisor;
 use crate::{MAX_MESSAGE_LEN, Options};
@@ -11,7 +11,7 @@ use std::any::Any;
 use std::io;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::task::{Poll, Waker};
 use std::time::Duration;
 use tenon_bridge::{ForeignPlugin, remote};
@@ -25,6 +25,8 @@ const HEAD_ALLOWANCE: usize = 1 << 20;
 pub struct Process {
     pub supervisor: Arc<Supervisor>,
     pub peer: Arc<Peer>,
+    /// A second id of the plugin's object, which is never released.
+    plugin: OnceLock<u64>,
 }
 
 struct Host {
@@ -38,6 +40,11 @@ impl Process {
     pub fn load(file: &LibraryFile, options: &Options) -> Result<(Arc<Self>, ForeignPlugin), Failure> {
         let process = Self::start(file, options).map_err(|error| Failure::new(Stage::Load, error.to_string()))?;
         let loaded = process.send(file, &options.loader).and_then(|()| {
+            if let Ok((Reply { progress: Progress::Number(id), .. }, _)) =
+                process.peer.ask(&Head::Duplicate(PLUGIN), &[])
+            {
+                process.plugin.get_or_init(|| id);
+            }
             let object = Arc::new(Proxy::new(&process.peer, PLUGIN, None, None));
             remote::describe(object, file.manifest(), &file.hash().short())
         });
@@ -45,6 +52,14 @@ impl Process {
             Ok(plugin) => Ok((process, plugin)),
             Err(failure) => Err(Failure { hung: process.supervisor.has_hung(), ..failure }),
         }
+    }
+
+    /// Asks whether its library holds something that another process could not have.
+    pub fn stops_first(&self) -> bool {
+        let Some(&plugin) = self.plugin.get() else { return false };
+        let question = Request { method: STOPS_FIRST, ..Request::default() };
+        let answer = self.peer.call(|| Ref::Lent(plugin), &question, None, None);
+        matches!(answer, Step::Done(Ok(reason)) if !reason.bytes.is_empty())
     }
 
     fn start(file: &LibraryFile, options: &Options) -> io::Result<Arc<Self>> {
@@ -56,7 +71,11 @@ impl Process {
         let process = Arc::new_cyclic(|process| {
             let host = Host { supervisor: supervisor.clone(), process: process.clone(), log: remote::Log::of(name) };
             let limits = Limits { wait: Some(deadline), message_len: MAX_MESSAGE_LEN + HEAD_ALLOWANCE };
-            Self { supervisor, peer: Peer::new(name, Arc::new(host), Control::new(near), limits) }
+            Self {
+                supervisor,
+                plugin: OnceLock::new(),
+                peer: Peer::new(name, Arc::new(host), Control::new(near), limits),
+            }
         });
         process.supervisor.start(options.program.as_ref(), far, process.peer.clone())?;
         let peer = process.peer.clone();

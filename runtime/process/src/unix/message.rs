@@ -10,6 +10,9 @@ pub const VERSION: u32 = 1;
 /// The child's id for its plugin object.
 pub const PLUGIN: u64 = 0;
 
+/// A method of that object which the child answers itself: with any bytes if the library has to stop first.
+pub const STOPS_FIRST: &str = "$stops-first";
+
 pub struct Message {
     pub head: Head,
     pub body: Vec<u8>,

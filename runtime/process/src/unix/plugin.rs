@@ -3,11 +3,12 @@
 use super::host::Process;
 use crate::Options;
 use parking_lot::Mutex;
-use std::sync::Arc;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 use tenon_bridge::ForeignPlugin;
-use tenon_kernel::{BoxFuture, Context, Failure, Fault, FaultKind, Manifest, Plugin, Stage};
+use tenon_kernel::{BoxFuture, Context, Disposer, Failure, Fault, FaultKind, Manifest, Plugin, Stage};
 use tenon_loader::LibraryFile;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
@@ -24,6 +25,7 @@ pub struct ProcessPlugin {
     manifest: Arc<Manifest>,
     /// The process that has described the plugin or checked a config, and that the next `apply` gets.
     spare: Mutex<Option<Loaded>>,
+    running: Mutex<Vec<Weak<Process>>>,
     restarts: Arc<AtomicU32>,
 }
 
@@ -31,7 +33,20 @@ impl ProcessPlugin {
     pub fn load(file: Arc<LibraryFile>, options: &Options) -> Result<Self, Failure> {
         let loaded = Process::load(&file, options)?;
         let (manifest, spare) = (loaded.1.manifest().clone(), Mutex::new(Some(loaded)));
-        Ok(Self { file, options: options.clone(), manifest, spare, restarts: Arc::default() })
+        Ok(Self {
+            file,
+            options: options.clone(),
+            manifest,
+            spare,
+            running: Mutex::default(),
+            restarts: Arc::default(),
+        })
+    }
+
+    fn note_running(&self, process: &Arc<Process>) {
+        let mut running = self.running.lock();
+        running.retain(|known| known.strong_count() > 0);
+        running.push(Arc::downgrade(process));
     }
 
     fn take_spare(&self) -> Result<Loaded, Failure> {
@@ -66,7 +81,8 @@ impl Plugin for ProcessPlugin {
             let loaded = self.take_spare().map_err(|failure| Fault::new(FaultKind::Failed, failure.message))?;
             let (process, plugin) = &loaded;
             let pid = process.supervisor.pid().unwrap_or_default();
-            context.defer(&format!("child process {pid}"), process.clone())?;
+            context.defer(&format!("child process {pid}"), process.clone(), Disposer::Hosts)?;
+            self.note_running(process);
             let fiber = context.fiber().clone();
             plugin.apply(context, config, state).await?;
 
@@ -79,6 +95,15 @@ impl Plugin for ProcessPlugin {
                 fiber.crash(failure, move || pause(restarts.fetch_add(1, Relaxed)));
             })
         })
+    }
+
+    fn stops_first(&self) -> bool {
+        let running = Vec::from_iter(self.running.lock().iter().filter_map(Weak::upgrade));
+        running.iter().any(|process| process.stops_first())
+    }
+
+    fn folder(&self) -> Option<PathBuf> {
+        Some(self.file.folder())
     }
 }
 

@@ -30,7 +30,7 @@ impl Peer {
     /// Blocks until `poll` is ready or the other side has ended.
     pub fn block_on<T>(&self, mut poll: impl FnMut(&Waker) -> Poll<T>) -> io::Result<T> {
         let mut id = None;
-        let result = futures_lite::future::block_on(std::future::poll_fn(|cx| match poll(cx.waker()) {
+        let result = tenon_bridge::block_on(std::future::poll_fn(|cx| match poll(cx.waker()) {
             Poll::Ready(value) => Poll::Ready(Ok(value)),
             Poll::Pending => {
                 self.expect_wake(*id.get_or_insert_with(|| self.next_id()), cx.waker());

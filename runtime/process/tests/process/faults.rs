@@ -136,7 +136,9 @@ fn a_build_that_crashes_on_loading_never_replaces_a_good_one() {
     for (count, (stamp, cause)) in (1..).zip(builds) {
         rig.build(stamp);
         assert_has(rig.mount(&labelled("two")).unwrap_err().cause, &["plugin `subject`", cause]);
-        assert_eq!((rig.subject.pid().unwrap(), rig.subject.increment().unwrap()), (pid, count));
+        assert_eq!(rig.subject.increment().unwrap(), count);
+        // It has state and a disposer, so it stops before a build's `apply`, and is then started again.
+        assert_eq!(rig.subject.pid().unwrap() == pid, stamp.starts_with("init"));
     }
     rig.build("good");
     rig.mount(&labelled("two")).unwrap();

@@ -55,14 +55,37 @@ fn one_bad_file_does_not_hold_up_those_that_land_with_it() {
 }
 
 #[test]
-fn a_refused_build_is_tried_again_at_each_later_change() {
-    let rig = Scratch::with([puppet("a1").provides(Alpha)]).start(|builder| builder);
+fn a_refused_build_is_tried_again_only_when_something_that_it_used_has_changed() {
+    for is_watched in [true, false] {
+        let user = |label| puppet(label).provides(Alpha).injects(River).keeps(Keeps::Count);
+        let scratch = Scratch::with([user("a1"), puppet("p1").provides(River)]);
+        let rig = scratch.start(|builder| if is_watched { builder } else { builder.unwatched() });
+        let put = |build: Puppet| if is_watched { drop(rig.write(&build)) } else { drop(rig.put(build)) };
+        put(user("a2").does([note("tried"), Call(River, steps![IfLabel("p1".into(), steps![Fail])])]));
+        wait_until("the refusal", || warns_of_restart(&rig));
+        put(puppet("other1").injects(River).provides(Beta).does([add("key")]));
+        wait_until("the unrelated plugin", || rig.ask(Beta, [Who]).is_ok());
+        rig.saw(&["a2 tried"]);
+        put(puppet("p2").provides(River));
+        wait_until("the second try", || rig.who(Alpha) == "a2");
+    }
+}
+
+#[test]
+fn a_build_whose_key_was_taken_is_tried_again_when_that_is_free() {
+    let rig = Rig::new([puppet("a1").provides(Alpha), puppet("b1").does([add("key")])]);
+    refused(rig.put(puppet("a2").provides(Alpha).does([add("key")])));
+    rig.remove("b");
+    assert_eq!(rig.entries(), ["key=a2"]);
+}
+
+#[test]
+fn a_rescan_that_finds_nothing_new_tries_again_what_was_refused() {
+    let rig = Rig::new([puppet("a1").provides(Alpha)]);
     rig.open("broken");
-    rig.write(&puppet("a2").provides(Alpha).does([IfOpen("broken".into(), steps![Fail])]));
-    wait_until("the refusal", || warns_of_restart(&rig));
+    refused(rig.put(puppet("a2").provides(Alpha).does([IfOpen("broken".into(), steps![Fail])])));
     rig.close("broken");
-    rig.write(&puppet("other1"));
-    wait_until("the second try", || rig.who(Alpha) == "a2");
+    assert_eq!(changed(rig.runtime.rescan()).swapped, ["a"]);
 }
 
 #[test]
@@ -73,4 +96,18 @@ fn putting_the_running_build_back_ends_the_warning_and_restarts_nothing() {
     assert!(rig.put(puppet("a1").noting()).is_empty());
     assert!(!warns_of_restart(&rig));
     rig.saw(&["a1 up"]);
+}
+
+#[test]
+fn a_refused_edit_is_not_tried_again_for_an_unrelated_library() {
+    let picky = puppet("a1").keeps(Keeps::Count).does([IfOpen("broken".into(), steps![note("tried"), Fail])]);
+    let scratch = Scratch::with([picky]);
+    let patch = scratch.path("patch.yml");
+    let rig = scratch.start(|builder| builder.optional_patch_file(&patch));
+    rig.open("broken");
+    std::fs::write(&patch, "- {id: a, config: {word: new}}").unwrap();
+    wait_until("the refusal", || warns_of_restart(&rig));
+    rig.write(&puppet("other1").provides(Beta));
+    wait_until("the unrelated plugin", || rig.ask(Beta, [Who]).is_ok());
+    rig.saw(&["a1 tried"]);
 }

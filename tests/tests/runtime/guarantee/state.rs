@@ -116,3 +116,19 @@ fn no_update_from_a_consumers_disposer_is_lost() {
         assert_eq!(rig.ask(service, [Count]).unwrap(), "3", "{service:?}, exclusive: {exclusive}");
     }
 }
+
+#[test]
+fn what_a_disposer_changes_is_handed_over_also_in_a_rollback() {
+    let build = |label| counter(label).does([Defer(steps![Count]), DeferAsync(steps![Count])]);
+    let rig = Rig::new([build("a1")]);
+    changed(rig.put(build("a2")));
+    assert_eq!(count(&rig), "a2 3");
+    rig.put(build("a3").does([Fail]));
+    assert_eq!(count(&rig), "a2 6");
+}
+
+#[test]
+fn timers_and_tasks_do_not_make_a_plugin_stop_first() {
+    let rig = Rig::new([counter("a1").does([Interval(1000, steps![]), Spawn(steps![wait("never")])])]);
+    assert_eq!(rig.plugin("a").stops_first, None);
+}

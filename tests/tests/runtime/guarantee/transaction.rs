@@ -123,11 +123,17 @@ fn server(label: &str, port: u16) -> Puppet {
 }
 
 #[test]
-fn an_overlapping_build_that_finds_its_port_taken_is_told_to_be_exclusive() {
-    let port = free_port();
-    let rig = Rig::new([server("a1", port)]);
-    mentions(refused(rig.put(server("a2", port))), &["Address already in use", "declare the plugin `exclusive`"]);
-    assert_eq!(changed(rig.put(server("a3", port).exclusive())).swapped, ["a"]);
+fn a_plugin_that_holds_a_port_stops_first_by_itself() {
+    for bind in [Bind, BindForGood] {
+        let port = free_port();
+        let build = |label| puppet(label).noting().provides(Alpha).does([bind(port)]);
+        let rig = Rig::new([build("a1")]);
+        assert_eq!(changed(rig.put(build("a2"))).swapped, ["a"]);
+        rig.put(build("a3").does([Fail]));
+        rig.saw(&["a1 up", "a1 down", "a2 up", "a2 down", "a3 up", "a3 down", "a2 up"]);
+        assert_eq!((rig.who(Alpha), rig.mapped()), ("a2".into(), 1));
+        TcpStream::connect((Ipv4Addr::LOCALHOST, port)).unwrap();
+    }
 }
 
 #[test]

@@ -45,10 +45,24 @@ function warningsOf({ name, waits_for }, status) {
   for (const tool of client?.tools ?? []) {
     if (!state.offer?.tools.includes(tool)) warnings.push(t("Its client.js has a view for `{tool}`, and there is no such tool.", { tool }));
   }
+  return [...warnings, ...stillMapped(status).filter(({ plugin }) => plugin === name).map(({ text }) => text)];
+}
+
+/** One line for the old builds of each plugin that stay for one reason. @param {HostStatus} status */
+function stillMapped(status) {
+  /** @type {Map<string, {plugin: string, library: string, reason: string, count: number}>} */
+  const groups = new Map();
   for (const { library, reason } of status.still_mapped) {
-    if (library.startsWith(`${name} `)) warnings.push(t("{library} is still mapped: {reason}", { library, reason }));
+    const [plugin] = library.split(" ");
+    const key = `${plugin} ${reason}`;
+    groups.set(key, { plugin, library, reason, count: (groups.get(key)?.count ?? 0) + 1 });
   }
-  return warnings;
+  return [...groups.values()].map(({ plugin, library, reason, count }) => ({
+    plugin,
+    text: count === 1
+      ? t("{library} is still mapped: {reason}", { library, reason })
+      : t("{count} builds of {plugin} are still mapped: {reason}", { count, plugin, reason }),
+  }));
 }
 
 /** The entries by id, and the notes that are about no one plugin. @param {HostStatus} status */
@@ -81,9 +95,8 @@ export function entriesOf(status) {
     const [headline, ...more] = warning.replace(/^warning: /, "").split("\n");
     general.push({ kind: "warning", text: headline, details: more.length ? warning : undefined });
   }
-  for (const { library, reason } of status.still_mapped) {
-    const isAtPlugin = [...entries.values()].some(({ plugin }) => plugin && library.startsWith(`${plugin.name} `));
-    if (!isAtPlugin) general.push({ kind: "warning", text: t("{library} is still mapped: {reason}", { library, reason }) });
+  for (const { plugin: name, text } of stillMapped(status)) {
+    if (!status.plugins.some((plugin) => plugin.name === name)) general.push({ kind: "warning", text });
   }
   return { entries: [...entries.values()].sort((a, b) => a.id.localeCompare(b.id)), general };
 }

@@ -6,10 +6,10 @@ use crate::home;
 use crate::stop::Stop;
 use anyhow::Result;
 use notify::event::{AccessKind, AccessMode, CreateKind, EventKind, ModifyKind};
-use notify::{RecommendedWatcher, RecursiveMode, Watcher};
+use notify::{PollWatcher, RecommendedWatcher, RecursiveMode, Watcher};
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{self, Receiver};
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
 /// An editor's save is a few operations in a row. Only Linux says when a write is complete.
@@ -24,6 +24,10 @@ pub enum Saved {
 
 pub struct Sources {
     watcher: RecommendedWatcher,
+    /// For the folders that the system does not report on. It is started with the first.
+    poller: Option<PollWatcher>,
+    is_polled: bool,
+    sender: Sender<Option<notify::Event>>,
     /// `None` means stop.
     events: Receiver<Option<notify::Event>>,
     folders: BTreeSet<PathBuf>,
@@ -32,16 +36,13 @@ pub struct Sources {
 }
 
 impl Sources {
-    pub fn new(stop: &Stop) -> Result<Self> {
+    /// With `is_polled`, it relies on no event of the system's.
+    pub fn new(stop: &Stop, is_polled: bool) -> Result<Self> {
         let (sender, events) = mpsc::channel();
         let stopper = sender.clone();
         stop.on_request(move || drop(stopper.send(None)));
-        let watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
-            if let Some(event) = event.ok().filter(|event| event.need_rescan() || is_save(event.kind)) {
-                drop(sender.send(Some(event)));
-            }
-        })?;
-        Ok(Self { watcher, events, folders: BTreeSet::new(), inputs: BTreeSet::new() })
+        let watcher = notify::recommended_watcher(forward(sender.clone(), is_save))?;
+        Ok(Self { watcher, poller: None, is_polled, sender, events, folders: BTreeSet::new(), inputs: BTreeSet::new() })
     }
 
     pub fn watch(&mut self, root: &Path, layout: &Layout) {
@@ -75,10 +76,24 @@ impl Sources {
 
     fn watch_folder(&mut self, folder: &Path) {
         if self.folders.insert(folder.to_owned())
-            && let Err(error) = self.watcher.watch(folder, RecursiveMode::NonRecursive)
+            && let Err(error) = self.subscribe(folder)
         {
             tracing::warn!("saves in {} will not be noticed: {error}", folder.display());
         }
+    }
+
+    fn subscribe(&mut self, folder: &Path) -> notify::Result<()> {
+        if !self.is_polled && !tenon_loader::may_change_silently(folder) {
+            return self.watcher.watch(folder, RecursiveMode::NonRecursive);
+        }
+        let poller = match self.poller.take() {
+            Some(poller) => poller,
+            None => {
+                let config = notify::Config::default().with_poll_interval(tenon_loader::POLL_INTERVAL);
+                PollWatcher::new(forward(self.sender.clone(), is_polled_save), config)?
+            }
+        };
+        self.poller.insert(poller).watch(folder, RecursiveMode::NonRecursive)
     }
 
     /// Waits for a save, which may have happened during the last build. `None` means stop.
@@ -119,8 +134,21 @@ impl Sources {
     }
 }
 
-fn is_save(kind: EventKind) -> bool {
-    match kind {
+fn forward(sender: Sender<Option<notify::Event>>, counts: fn(&notify::Event) -> bool) -> impl notify::EventHandler {
+    move |event: notify::Result<notify::Event>| {
+        if let Some(event) = event.ok().filter(|event| event.need_rescan() || counts(event)) {
+            drop(sender.send(Some(event)));
+        }
+    }
+}
+
+/// A folder's time changes with each of its entries, which have events of their own.
+fn is_polled_save(event: &notify::Event) -> bool {
+    !(event.kind.is_modify() && event.paths.iter().all(|path| path.is_dir()))
+}
+
+fn is_save(event: &notify::Event) -> bool {
+    match event.kind {
         EventKind::Access(access) => access == AccessKind::Close(AccessMode::Write),
         EventKind::Modify(ModifyKind::Name(_)) | EventKind::Create(CreateKind::Folder) | EventKind::Remove(_) => true,
         _ => !cfg!(target_os = "linux"),

@@ -104,6 +104,7 @@ export default {
   "{count} plugins": "{count} 个插件",
   "{count} {state}": "{count} 个{state}",
   "{library} is still mapped: {reason}": "{library} 仍未卸载：{reason}",
+  "{count} builds of {plugin} are still mapped: {reason}": "{plugin} 有 {count} 个旧构建仍未卸载：{reason}",
   "{minutes} min {seconds} s": "{minutes} 分 {seconds} 秒",
   "{ms} ms": "{ms} 毫秒",
   "{name} is not valid JSON: {cause}": "{name} 不是有效的 JSON：{cause}",

@@ -1,14 +1,14 @@
-//! Private copies of helper libraries.
+//! Copies of helper libraries on systems where they cannot be renamed.
 //!
 //! The system finds a needed library by its name, among all that are mapped. So a process can have only one build of
 //! each name at a time, and plugins that need it share one copy.
 
+use super::build::refuse;
 use super::copies::{Copies, PrivateCopy};
 use super::system;
-use crate::error::{ErrorKind, Fault};
-use crate::file::{BuildHash, Image, LibraryFile};
+use crate::error::Fault;
+use crate::file::{BuildHash, Image};
 use crate::helper::Helper;
-use crate::trust::check_trusted;
 use parking_lot::Mutex;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -21,16 +21,17 @@ struct SharedCopy {
 
 static IN_USE: Mutex<Vec<Arc<SharedCopy>>> = Mutex::new(Vec::new());
 
-/// One plugin's helpers, in the order of [`LibraryFile::helpers`].
-pub(super) struct Helpers(Vec<Arc<SharedCopy>>);
+/// One plugin's helpers, each after those that it needs.
+#[derive(Default)]
+pub(super) struct SharedHelpers(Vec<Arc<SharedCopy>>);
 
-impl Helpers {
-    pub fn copy(file: &LibraryFile, copies: &Copies, vouched: &[PathBuf]) -> Result<Self, Fault> {
-        let mut helpers = Self(Vec::new());
-        for helper in file.helpers() {
-            helpers.0.push(share(helper, checked(helper, vouched)?, copies)?);
-        }
-        Ok(helpers)
+impl SharedHelpers {
+    /// Gives the path of the helper's copy.
+    pub fn add(&mut self, helper: &Helper, image: &Image, copies: &Copies) -> Result<PathBuf, Fault> {
+        let shared = share(helper, image, copies)?;
+        let path = shared.copy.path().to_owned();
+        self.0.push(shared);
+        Ok(path)
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
@@ -38,22 +39,13 @@ impl Helpers {
     }
 }
 
-impl Drop for Helpers {
+impl Drop for SharedHelpers {
     fn drop(&mut self) {
         if !self.0.is_empty() {
             self.0.clear();
             IN_USE.lock().retain(|shared| Arc::strong_count(shared) > 1 || system::is_mapped(shared.copy.path()));
         }
     }
-}
-
-fn refuse(helper: &Helper, cause: &str, fix: String) -> Fault {
-    Fault::new(ErrorKind::BadHelper, format!("it needs {}, but {cause}", helper.path().display()), fix)
-}
-
-fn checked<'a>(helper: &'a Helper, vouched: &[PathBuf]) -> Result<&'a Image, Fault> {
-    check_trusted(helper.path(), vouched).map_err(|error| refuse(helper, &error.cause(), error.fix()))?;
-    helper.image.as_ref().map_err(|error| refuse(helper, &error.cause, error.fix.clone()))
 }
 
 fn share(helper: &Helper, image: &Image, copies: &Copies) -> Result<Arc<SharedCopy>, Fault> {
@@ -67,7 +59,7 @@ fn share(helper: &Helper, image: &Image, copies: &Copies) -> Result<Arc<SharedCo
             Err(refuse(helper, &cause, fix.into()))
         }
         None => {
-            let copy = copies.write(&helper.name, &image.bytes)?;
+            let copy = copies.write(helper.name.as_ref(), &image.bytes, &[])?;
             let shared = Arc::new(SharedCopy { name: helper.name.clone(), hash: image.hash(), copy });
             in_use.push(shared.clone());
             Ok(shared)
