@@ -22,7 +22,10 @@ pub(crate) enum Release {
     Done,
     /// Ask again later.
     NotYet(&'static str),
-    /// It must stay mapped.
+    /// It must stay mapped, but none of its threads is left.
+    #[allow(dead_code, reason = "only some systems can tell")]
+    Idle(&'static str),
+    /// It must stay mapped, and may go on running.
     Never(&'static str),
 }
 

@@ -112,7 +112,7 @@ unsafe extern "C" fn stop() {
 unsafe extern "C" fn release(reason: *mut abi::Bytes) -> Status {
     let let_go = || {
         let verdict = unload::release();
-        if verdict == Release::Done {
+        if matches!(verdict, Release::Done | Release::Idle(_)) {
             schemas::forget();
             // SAFETY: the library's threads have ended, and the host calls nothing else any more.
             unsafe { runtime::release() };
@@ -122,7 +122,7 @@ unsafe extern "C" fn release(reason: *mut abi::Bytes) -> Status {
     let (status, text) = match catch_unwind(let_go) {
         Ok(Release::Done) => (Status::OK, ""),
         Ok(Release::NotYet(text)) => (Status::PENDING, text),
-        Ok(Release::Never(text)) => (Status::FAILED, text),
+        Ok(Release::Idle(text) | Release::Never(text)) => (Status::FAILED, text),
         Err(_) => (Status::FAILED, "it panicked while it was being unloaded"),
     };
     // SAFETY: the host lends `reason`, and the text is static.

@@ -4,7 +4,10 @@
 //! Each has the contract of the function that it stands in for.
 #![allow(clippy::missing_safety_doc)]
 
-use super::{ATTACHMENT, ESCAPED, INSTALLED_HANDLER, Ledger, MAPPED_SYMBOLS, OWNING_SOCKETS, RELEASED, ThreadLocal};
+use super::{
+    ATTACHMENT, EARLY_DESTRUCTOR, EARLY_THREAD, INSTALLED_HANDLER, Ledger, MAPPED_SYMBOLS, OWNING_SOCKETS, RELEASED,
+    ThreadLocal,
+};
 use super::{inode_of, keys, real, threads};
 use libc::{c_int, c_void, pthread_attr_t, pthread_key_t, pthread_t, sighandler_t};
 use std::sync::atomic::Ordering::SeqCst;
@@ -31,7 +34,7 @@ pub unsafe extern "C" fn thread_atexit(destructor: Destructor, value: *mut c_voi
 /// `pthread_key_create`. The key has to be given back, and glibc would call a destructor that is unmapped.
 pub unsafe extern "C" fn key_create(key: *mut pthread_key_t, destructor: Option<Destructor>) -> c_int {
     if ATTACHMENT.get().is_none() {
-        ESCAPED.fetch_or(destructor.is_some(), SeqCst);
+        EARLY_DESTRUCTOR.fetch_or(destructor.is_some(), SeqCst);
         // SAFETY: the caller's own arguments.
         return unsafe { real::pthread_key_create()(key, destructor) };
     }
@@ -89,7 +92,7 @@ pub unsafe extern "C" fn thread_create(
     argument: *mut c_void,
 ) -> c_int {
     if ATTACHMENT.get().is_none() {
-        ESCAPED.store(true, SeqCst);
+        EARLY_THREAD.store(true, SeqCst);
         // SAFETY: the caller's own arguments.
         return unsafe { real::pthread_create()(thread, attributes, start, argument) };
     }

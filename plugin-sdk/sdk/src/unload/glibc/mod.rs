@@ -30,8 +30,9 @@ static ATTACHMENT: OnceLock<Attachment> = OnceLock::new();
 static RELEASED: AtomicBool = AtomicBool::new(false);
 static MAPPED_SYMBOLS: AtomicBool = AtomicBool::new(false);
 static INSTALLED_HANDLER: AtomicBool = AtomicBool::new(false);
-/// A thread or a key's destructor went straight to glibc, before [`attach`].
-static ESCAPED: AtomicBool = AtomicBool::new(false);
+/// These went straight to glibc, before [`attach`].
+static EARLY_THREAD: AtomicBool = AtomicBool::new(false);
+static EARLY_DESTRUCTOR: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     static OWNING_SOCKETS: Cell<bool> = const { Cell::new(false) };
@@ -77,12 +78,14 @@ impl Ledger {
 
     fn obstacle(&mut self) -> Option<Release> {
         threads::forget_exited(self);
-        if INSTALLED_HANDLER.load(SeqCst) {
-            Some(Release::Never("it installed a signal handler, as `tokio::signal` and `tokio::process` do"))
-        } else if ESCAPED.load(SeqCst) {
-            Some(Release::Never("it made a thread or a thread's destructor before its entry point was called"))
+        if EARLY_THREAD.load(SeqCst) {
+            Some(Release::Never("it started a thread before its entry point was called"))
         } else if self.busy > 0 || !self.exiting.items().is_empty() {
             Some(Release::NotYet("a thread that it started is still running"))
+        } else if INSTALLED_HANDLER.load(SeqCst) {
+            Some(Release::Idle("it installed a signal handler, as `tokio::signal` and `tokio::process` do"))
+        } else if EARLY_DESTRUCTOR.load(SeqCst) {
+            Some(Release::Idle("it left a destructor with threads before its entry point was called, as allocators do"))
         } else {
             None
         }
