@@ -35,6 +35,33 @@ fn a_host_follows_the_home_the_profile_and_named_folders() {
 }
 
 #[test]
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+fn inspect_and_status_say_how_a_plugin_is_swapped_and_why() {
+    let mut sandbox = Sandbox::with(&["greeter"]);
+    assert_says(&sandbox.ok("inspect home/plugins/greeter.so"), &["overlaps: ", "is unmapped: "]);
+
+    sandbox.write("other.c", "int other;");
+    let compile = "-shared -fPIC other.c -Wl,--no-as-needed -lgcc_s -o libother11.so";
+    let cc = std::process::Command::new("cc").current_dir(sandbox.path("")).args(compile.split(' ')).status();
+    assert!(cc.unwrap().success());
+    let build =
+        |greeting: &str| Library::of("greeter").patched("libgcc_s.so.1", "libother11.so").patched("Hello", greeting);
+    sandbox.environment.push(("LD_LIBRARY_PATH", sandbox.path("").into()));
+    sandbox.place(&build("Hello"), "home/plugins", "greeter");
+    let facts = sandbox.ok("inspect home/plugins/greeter.so");
+    assert_says(&facts, &["stops first: it uses libother11.so", "stays mapped: libother11.so may keep a pointer"]);
+
+    let mut host = sandbox.start("run");
+    for greeting in ["Howdy", "Salut", "Hallo"] {
+        sandbox.place(&build(greeting), "home/plugins", "greeter");
+        host.expect("with calls held for");
+    }
+    let grouped = "still mapped: 3 builds of greeter: libother11.so may keep";
+    tenon_tests::wait_until("one line for the old builds", || sandbox.ok("status").contains(grouped));
+    assert_says(&sandbox.ok("status"), &["a swap stops it first: it uses libother11.so"]);
+}
+
+#[test]
 fn calls_give_results_streams_and_errors() {
     let sandbox = Sandbox::with(&["fixture-probe"]);
     sandbox.fails("call probe.value", &["no host is running", "tenon run"]);

@@ -36,6 +36,20 @@ fn status_tells_of_the_first_build_and_of_compile_errors() {
 }
 
 #[test]
+fn saves_are_noticed_by_polling() {
+    if !has("make") {
+        return skip("there is no make");
+    }
+    let sandbox = studio();
+    sandbox.scaffold("polled", "c");
+    let mut host = sandbox.spawn("dev polled --poll");
+    host.expect("follows the sources");
+    sandbox.change("polled/plugin.c", "Hello", "Bye");
+    host.expect("swapped polled");
+    assert_eq!(sandbox.ok("tool polled"), "Bye from C!\n");
+}
+
+#[test]
 #[ignore = "compiles the SDK"]
 fn a_workspace_is_followed_as_its_plugins_come_change_and_go() {
     let sandbox = studio();
