@@ -53,12 +53,20 @@ fn counter(ctx: Context, stages: Registry<Stage>, count: State<u64>) -> Result<(
     Tally::provide(&ctx, count.clone())?;
     let heard = count.clone();
     ctx.on(move |_: Counted| Ok(_ = heard.add()))?;
-    stages.add("count", Stage { run: Callback::new_async(async move |()| Ok(count.add_slowly().await)) }).map(drop)
+    let run = Callback::new_async(async move |()| {
+        count.add_slowly().await;
+        Ok(())
+    });
+    stages.add("count", Stage { run }).map(drop)
 }
 
 #[tenon_sdk::plugin(child, name = "slow")]
 fn slow(stages: Registry<Stage>) -> Result<()> {
-    stages.add_with_priority("wait", 1, Stage { run: Callback::new_async(async |()| Ok(pause().await)) }).map(drop)
+    let run = Callback::new_async(async |()| {
+        pause().await;
+        Ok(())
+    });
+    stages.add_with_priority("wait", 1, Stage { run }).map(drop)
 }
 
 /// Swaps the counter while 16 tasks of the application repeat `request`, which says how much it has added.
