@@ -94,6 +94,13 @@ impl Mapper {
         used.map(|occupant| (occupant.name.clone(), occupant.build.clone())).collect()
     }
 
+    /// The plugins that hold a port or a lock.
+    pub fn holders(&self) -> Vec<String> {
+        let holds = |occupant: &Arc<Occupant>| !occupant.footprint.holdings().is_empty();
+        let occupants = self.occupants.lock();
+        occupants.iter().filter(|(_, builds)| builds.iter().any(holds)).map(|(name, _)| name.clone()).collect()
+    }
+
     /// Why a build that is mapped has to stop before another starts.
     pub fn stops_first(&self, plugin: &str, build: &str) -> Option<String> {
         let mut occupants = self.occupants_of(plugin).into_iter().rev();

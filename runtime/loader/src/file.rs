@@ -221,7 +221,7 @@ impl LibraryFile {
 
     /// The helper that a library of this build means by `needed`.
     pub(crate) fn helper_for(&self, needed: &str) -> Option<&Helper> {
-        let name = helper::below_origin(needed).and_then(|path| path.rsplit('/').next()).unwrap_or(needed);
+        let name = needed.rsplit('/').next().unwrap_or(needed);
         self.helpers.iter().find(|helper| helper.name == name)
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::error::LoadError;
 use crate::file::Image;
-use crate::format::Facts;
+use crate::format::{Facts, Format};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -49,7 +49,9 @@ pub(crate) fn find_all(path: &Path, facts: &Facts) -> Vec<Helper> {
 fn collect(path: &Path, facts: &Facts, seen: &mut Vec<String>, helpers: &mut Vec<Helper>) {
     let folders = search_folders(path, facts);
     for needed in &facts.needed {
-        let relative = below_origin(needed).or((!needed.contains(['/', '\\'])).then_some(needed));
+        // An ELF library without a soname is needed by whatever path the linker was given.
+        let by_path = || (facts.platform.format == Format::Elf).then(|| below_folder(needed, path));
+        let relative = below_origin(needed).or((!needed.contains(['/', '\\'])).then_some(needed)).or_else(by_path);
         let Some((relative, name)) = relative.zip(needed.rsplit('/').next()) else { continue };
         if seen.iter().any(|known| known == name) {
             continue;
@@ -74,6 +76,12 @@ fn search_folders(path: &Path, facts: &Facts) -> Vec<PathBuf> {
     origins.flat_map(|origin| below().map(|relative| origin.join(relative))).collect()
 }
 
-pub(crate) fn below_origin(path: &str) -> Option<&str> {
+/// `needed` from the folder of `library` on, if it lies there, or else its file name.
+fn below_folder<'a>(needed: &'a str, library: &Path) -> &'a str {
+    let inside = library.parent().and_then(|folder| Path::new(needed).strip_prefix(folder).ok()?.to_str());
+    inside.filter(|inside| !inside.starts_with('/')).unwrap_or(needed.rsplit('/').next().unwrap_or(needed))
+}
+
+fn below_origin(path: &str) -> Option<&str> {
     ORIGINS.iter().find_map(|origin| path.strip_prefix(origin)).map(|rest| rest.trim_start_matches('/'))
 }

@@ -42,12 +42,35 @@ const KEEPS_POINTER: &[(&str, &[&str])] = &[
     ("start a thread", &["clone", "_ZNSt6thread15_M_start_thread*"]),
     ("be called back later", &["timer_create", "mq_notify", "getaddrinfo_a", "aio_read*", "aio_write*", "lio_listio*"]),
     ("leave a handler", &["on_exit", "register_printf_*", "_ZSt13set_terminate*", "_ZSt15set_new_handler*"]),
-    ("leave its memory with the C library", &["putenv", "openlog", "setvbuf", "setbuf", "setbuffer", "fopencookie"]),
+    (
+        "leave its memory with the C library",
+        &[
+            "putenv",
+            "initstate",
+            "setstate",
+            "fmemopen",
+            "open_memstream",
+            "openlog",
+            "setvbuf",
+            "setbuf",
+            "setbuffer",
+            "fopencookie",
+        ],
+    ),
     (
         "leave an object with the C++ library",
-        &["_ZNSt6locale6global*", "_ZNSt3pmr20set_default_resource*", "_ZNSt9basic_iosIcSt11char_traitsIcEE5rdbufEP*"],
+        &[
+            "_ZNSt6locale6global*",
+            "_ZNSt6locale5_Impl16_M_install_facet*",
+            "_ZNSt8ios_base17register_callback*",
+            "_ZNSt3pmr20set_default_resource*",
+            "_ZNSt9basic_iosIcSt11char_traitsIcEE5rdbufEP*",
+        ],
     ),
 ];
+
+/// The first rows of both lists.
+const STARTS_THREADS: &[(&str, &[&str])] = &[EXCUSED_BY_RELEASE[0], KEEPS_POINTER[0], KEEPS_POINTER[1]];
 
 /// Text that only these stores have in them. Each may take its first lock long after it was loaded.
 const STORES: &[(&str, &str)] =
@@ -64,6 +87,8 @@ pub(crate) struct Anchors {
     /// If it has let go of its own threads and handlers through `release`.
     pub released: Option<String>,
     pub otherwise: Option<String>,
+    /// Its code may go on running on a thread after its instances have stopped.
+    pub may_have_threads: bool,
 }
 
 impl LibraryFile {
@@ -78,7 +103,7 @@ impl LibraryFile {
 
     /// Why an old build of it will not be unmapped, as far as the file shows.
     pub fn stays_mapped(&self) -> Option<String> {
-        let Anchors { released, otherwise } = self.anchors();
+        let Anchors { released, otherwise, .. } = self.anchors();
         let is_of_rust_sdk = self.manifest().entry.starts_with("tenon_plugin_");
         let reason = if is_of_rust_sdk { released } else { otherwise };
         reason.or(self.image.facts.pin.map(String::from))
@@ -124,7 +149,12 @@ impl LibraryFile {
         let by_itself = |deeds| first_deed(&self.image, deeds).map(|deed| format!("it {deed}"));
         let released =
             by_others.or_else(by_helpers).or_else(|| by_itself(KEEPS_POINTER)).or_else(|| self.use_of_the_host());
-        Anchors { otherwise: released.clone().or_else(|| by_itself(EXCUSED_BY_RELEASE)), released }
+        let starts_threads = |image| first_deed(image, STARTS_THREADS).is_some();
+        Anchors {
+            otherwise: released.clone().or_else(|| by_itself(EXCUSED_BY_RELEASE)),
+            released,
+            may_have_threads: self.system_libraries().next().is_some() || self.own_images().any(starts_threads),
+        }
     }
 
     fn own_helpers(&self) -> impl Iterator<Item = (&Helper, &Image)> {
@@ -149,17 +179,37 @@ impl LibraryFile {
 
     /// A symbol that none of its libraries has comes from the application, which may keep what it is given.
     fn use_of_the_host(&self) -> Option<String> {
-        const WITH_VERSIONS: [&str; 8] =
-            ["libatomic", "libc", "libdl", "libgcc_s", "libm", "libpthread", "librt", "libstdc++"];
-        let is_explained = |name: &str| {
-            WITH_VERSIONS.contains(&stem(name)) || is_system_loader(name) || self.helper_for(name).is_some()
-        };
-        if !self.needed_by_all().all(is_explained) || (self.glibc().is_none() && !cfg!(target_env = "gnu")) {
+        /// How the symbols start that forgetful libraries define without a version.
+        const UNVERSIONED: &[(&str, &[&str])] = &[
+            (
+                "libz",
+                &[
+                    "adler32",
+                    "compress",
+                    "crc32",
+                    "deflate",
+                    "get_crc",
+                    "gz",
+                    "inflate",
+                    "uncompress",
+                    "zError",
+                    "zlib",
+                ],
+            ),
+            ("libbz2", &["BZ2_"]),
+            ("liblz4", &["LZ4"]),
+            ("libc++", &["_Z", "__cxa_", "__dynamic_cast", "__gxx_"]),
+            ("libunwind", &["_U", "unw_"]),
+        ];
+        let needed = UNVERSIONED.iter().filter(|(library, _)| self.needed_by_all().any(|name| stem(name) == *library));
+        let is_of_needed = |name: &str| needed.clone().flat_map(|(_, it)| *it).any(|prefix| name.starts_with(prefix));
+        // musl has no versions.
+        if self.glibc().is_none() && !cfg!(target_env = "gnu") {
             return None;
         }
         let imports = self.own_images().flat_map(|image| &image.facts.linking.imports);
         let mut names = imports.filter(|import| import.is_unattributed).map(|import| &import.name);
-        let name = names.find(|name| !self.exports(name))?;
+        let name = names.find(|name| !self.exports(name) && !is_of_needed(name))?;
         Some(format!("it calls `{name}` of the application, which may keep a pointer into it"))
     }
 

@@ -206,12 +206,12 @@ impl Job {
     fn attempt(mut self) -> Outcome {
         let panicked = || "the check whether it can be unloaded panicked".to_owned();
         let footprint = self.open.footprint.clone();
-        let (anchor, is_released) = match catch_unwind(AssertUnwindSafe(&mut self.ready)) {
+        let (anchor, is_idle) = match catch_unwind(AssertUnwindSafe(&mut self.ready)) {
             Ok(Readiness::NotYet(reason)) => {
                 (self.due, self.pause) = (Instant::now() + self.pause, LONGEST_PAUSE.min(self.pause * 2));
                 return Outcome::Waiting(self, reason);
             }
-            Ok(Readiness::Now) => (footprint.anchor(false), false),
+            Ok(Readiness::Now) => (footprint.anchor(false), footprint.is_idle()),
             Ok(Readiness::Released) => (footprint.anchor(true), true),
             Ok(Readiness::Never(reason)) => (Some(reason), false),
             Err(_) => (Some(panicked()), false),
@@ -220,7 +220,7 @@ impl Job {
         if let Some(reason) = anchor {
             // A library that stays may go on running, and using what `ready` owns.
             std::mem::forget(ready);
-            footprint.settle_mapped(is_released);
+            footprint.settle_mapped(is_idle);
             return Outcome::Kept(reason);
         }
         let remains = ManuallyDrop::into_inner(open).close();

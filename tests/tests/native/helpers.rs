@@ -80,3 +80,39 @@ fn a_helper_with_static_thread_local_storage_is_shared_by_all_builds() {
         assert_eq!(ask(&runtime, "probe"), number);
     }
 }
+
+#[test]
+fn a_stripped_build_with_a_helper_still_finds_its_own_handlers() {
+    if lacks_cpp() {
+        return;
+    }
+    let site = Site::new();
+    site.put("libedition", &compile(&site, "cc", "int edition(void) { return 1; }", &["-s"]));
+    let definitions = r#"extern "C" int edition(void); char zeroed[8192];
+                         static int caught() { try { throw edition(); } catch (int number) { return number; } }"#;
+    answering("caught() + zeroed[1]").cpp().defining(definitions).with("-s -L. -ledition").put(&site);
+    assert_eq!(ask(&boot(&site), "probe"), 1);
+}
+
+#[test]
+fn a_helper_is_the_builds_own_when_it_is_linked_by_path_or_opened_by_name() {
+    let site = Site::new();
+    let runtime = site.builder().unwatched().start().unwrap();
+    let opened = r#"((int (*)(void))dlsym(dlopen("libedition.so", RTLD_NOW), "edition"))()"#;
+    for number in 1..=2 {
+        let path = site
+            .put("libedition", &compile(&site, "cc", &format!("int edition(void) {{ return {number}; }}"), &["-s"]));
+        answering(format!("10 * edition() + {opened}")).with(path.to_str().unwrap()).swap_in(&site, &runtime);
+        assert_eq!(ask(&runtime, "probe"), 11 * number);
+    }
+}
+
+#[test]
+fn a_plugin_and_its_helper_share_their_record_locks() {
+    let site = Site::new();
+    let take = format!("lockf(open({:?}, O_RDWR | O_CREAT, 0600), F_TLOCK, 0)", site.path("lock"));
+    let source = format!("#include <fcntl.h>\n#include <unistd.h>\nint edition(void) {{ return {take}; }}");
+    site.put("libedition", &compile(&site, "cc", &source, &["-s"]));
+    answering("edition()").starting(&format!("if ({take}) return 1;")).with("-L. -ledition").put(&site);
+    assert_eq!(ask(&boot(&site), "probe"), 0);
+}

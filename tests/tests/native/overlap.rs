@@ -141,3 +141,38 @@ fn a_new_config_gets_the_port_of_an_instance_that_has_left_it_open() {
         assert_eq!(site.mapped(&runtime), 1);
     }
 }
+
+#[test]
+fn a_forgotten_lock_is_ended_also_in_a_build_that_stays_mapped() {
+    let site = Site::new();
+    let build = |n| locking(answering(n), &site, LOCKS[0]).starting("signal(SIGPIPE, SIG_IGN);");
+    swap_and_roll_back(&site, build, |runtime, number| assert_eq!(ask(runtime, "probe"), number));
+}
+
+#[test]
+fn a_forgotten_stream_is_unlocked_and_keeps_its_descriptor() {
+    let site = Site::new();
+    let runtime = boot(&site);
+    for number in 1..=3 {
+        let start = format!(
+            r#"FILE *log = fopen({:?}, "a"); if (flock(fileno(log), LOCK_EX | LOCK_NB)) return 1;
+               fflush(NULL); fprintf(log, "{number}");"#,
+            site.path("log")
+        );
+        answering("fflush(NULL)").starting(&start).swap_in(&site, &runtime);
+    }
+    assert_eq!((ask(&runtime, "probe"), fs::read_to_string(site.path("log")).unwrap()), (0, "123".into()));
+}
+
+#[test]
+fn a_build_that_wanted_another_plugins_lock_goes_live_when_that_is_removed() {
+    let site = Site::new();
+    locking(answering(0).named("rival"), &site, LOCKS[0]).put(&site);
+    answering(1).put(&site);
+    let runtime = boot(&site);
+    locking(answering(2), &site, LOCKS[0]).put(&site);
+    refuse(&runtime);
+    fs::remove_file(site.plugins().join("rival.so")).unwrap();
+    accept(&runtime);
+    assert_eq!(ask(&runtime, "probe"), 2);
+}

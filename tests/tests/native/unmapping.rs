@@ -125,3 +125,18 @@ fn the_file_tells_how_it_will_be_swapped() {
     let guest = read(answering("of_the_host()").defining("int of_the_host(void);"));
     assert_mentions(guest.stays_mapped().unwrap(), &["`of_the_host`"]);
 }
+
+#[test]
+fn a_cpp_singleton_that_a_system_library_shares_stays_one_object() {
+    if lacks_cpp() {
+        return;
+    }
+    let (system, header) = (Site::new(), "inline int &shared_level() { static int level; return level; }");
+    let source = format!("{header} int read_level() {{ return shared_level(); }}");
+    let path = system.put("liblevel", &compile(&system, "c++", &source, &["-s"]));
+    let build = |n| {
+        let probe = answering("read_level()").cpp().defining(header).defining("int read_level();");
+        probe.starting(&format!("shared_level() = {n};")).with(path.to_str().unwrap())
+    };
+    assert_mentions(reason_for_staying(build).unwrap(), &["liblevel.so"]);
+}

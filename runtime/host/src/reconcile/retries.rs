@@ -14,6 +14,8 @@ pub(super) struct Refusal {
     pub grounds: Option<Grounds>,
     /// It was refused since the last conclusion.
     pub is_fresh: bool,
+    /// The rows that held a port or a lock when its `apply` failed, which may be why.
+    pub holders: Vec<String>,
     /// The lower versions that were refused in its place.
     pub refused_fallbacks: Vec<Code>,
 }
@@ -41,7 +43,7 @@ impl Grounds {
 
 impl Refusal {
     pub fn new(wanted: Wanted, verdict: Verdict, grounds: Option<Grounds>) -> Self {
-        Self { wanted, verdict, grounds, is_fresh: true, refused_fallbacks: Vec::new() }
+        Self { wanted, verdict, grounds, is_fresh: true, holders: Vec::new(), refused_fallbacks: Vec::new() }
     }
 
     fn failure(&self) -> Option<&Failure> {
@@ -60,6 +62,10 @@ impl Refusal {
         let is_dependent =
             |put: &Wanted| self.grounds.as_ref().is_some_and(|it| it.circumstances.involves(&put.row.id));
         self.failure().is_some_and(|it| it.stage == Stage::Contract) && puts.iter().any(is_dependent)
+    }
+
+    pub fn has_failed_in_apply(&self) -> bool {
+        self.failure().is_some_and(|failure| failure.stage == Stage::Apply)
     }
 
     pub fn awaits_room(&self) -> bool {
@@ -84,7 +90,10 @@ impl Reconciler {
         let (mut due, mut news) = (BTreeSet::new(), Vec::new());
         for (id, refusal) in candidates() {
             let has_changed = has_changed(refusal);
-            if has_changed || (refusal.is_always_due() && (!refusal.is_fresh || self.has_changed_rows())) {
+            if has_changed
+                || self.has_lost_a_holder(refusal)
+                || (refusal.is_always_due() && (!refusal.is_fresh || self.has_changed_rows()))
+            {
                 due.insert(id.clone());
             }
             if has_changed || refusal.is_fresh {
@@ -115,6 +124,24 @@ impl Reconciler {
     pub(super) fn has_fresh_refusal_among(&self, grounds: &Grounds) -> bool {
         let mut fresh = self.refused.values().filter(|refusal| refusal.is_fresh).flat_map(|refusal| &refusal.grounds);
         fresh.any(|other| other.are_related_to(grounds))
+    }
+
+    /// The running rows whose plugins hold a port or a lock.
+    pub(super) fn holders(&self) -> Vec<String> {
+        let plugins = self.maker.mapper.holders();
+        let holds =
+            |code: &Code| matches!(code, Code::File(build) if plugins.iter().any(|it| build.name() == Some(it)));
+        self.running.iter().filter(|(_, running)| holds(&running.wanted.code)).map(|(id, _)| id.clone()).collect()
+    }
+
+    /// Whether one of its holders has been removed. This gives that one the time to let go.
+    fn has_lost_a_holder(&self, refusal: &Refusal) -> bool {
+        let is_lost = refusal.holders.iter().any(|id| !self.manages(id));
+        let patience = self.wants.options.deadlines.drain;
+        if is_lost && self.kernel.settle(patience) {
+            self.maker.mapper.loader.wait_idle(patience);
+        }
+        is_lost
     }
 
     fn has_changed_rows(&self) -> bool {

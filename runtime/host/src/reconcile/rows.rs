@@ -16,7 +16,7 @@ use tenon_loader::LibraryFile;
 pub(crate) type Wrap = Box<dyn Fn(Row) -> Row + Send>;
 
 pub(crate) struct RowMaker {
-    mapper: Arc<Mapper>,
+    pub mapper: Arc<Mapper>,
     trust: Trust,
     environment: Arc<Environment>,
     /// By the address of their manifest, since names need not be unique.

@@ -101,7 +101,11 @@ impl Reconciler {
             }
             if !verdict.is_accepted() && *verdict != Verdict::Undone {
                 let grounds = row.circumstances.clone().map(|circumstances| Grounds::now(&self.kernel, circumstances));
-                self.refused.insert(id, Refusal::new(wanted, verdict.clone(), grounds));
+                let mut refusal = Refusal::new(wanted, verdict.clone(), grounds);
+                if refusal.has_failed_in_apply() && !failed {
+                    refusal.holders = self.holders();
+                }
+                self.refused.insert(id, refusal);
             }
         }
         report.rows.retain(|row| row.verdict.is_accepted());

@@ -27,7 +27,8 @@ impl State {
 }
 
 impl Shared {
-    /// Those of the fibers that cannot run beside another of their row. A plugin in another process may be slow to say.
+    /// Those of the fibers that cannot run beside another of their row. A plugin in another process may be slow to say;
+    /// with no answer in time, all of them count.
     pub(super) async fn solitary_among(&self, fibers: impl IntoIterator<Item = u64>) -> BTreeSet<u64> {
         let (mut solitary, mut to_ask) = (BTreeSet::new(), Vec::new());
         {
@@ -40,8 +41,9 @@ impl Shared {
             }
         }
         if !to_ask.is_empty() {
+            let all = Vec::from_iter(to_ask.iter().map(|(uid, _)| *uid));
             let ask = async move { Vec::from_iter(to_ask.iter().filter(|it| it.1.stops_first()).map(|it| it.0)) };
-            solitary.extend(self.executor.bounded(self.deadlines.drain, ask).await.unwrap_or_default());
+            solitary.extend(self.executor.bounded(self.deadlines.drain, ask).await.unwrap_or(all));
         }
         solitary
     }

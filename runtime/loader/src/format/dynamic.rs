@@ -8,11 +8,11 @@ use object::{Endianness, Pod, U16, elf, pod};
 /// What a library asks of the system's loader. Each `at` is an offset in the file.
 #[derive(Default)]
 pub(crate) struct Linking {
-    pub needed: Vec<Needed>,
+    pub needed: Vec<Named>,
     /// Folders in which it asks for the needed libraries to be sought.
     pub search_path: Vec<String>,
     /// The entries that say which versions it needs of a library's symbols.
-    pub versioned: Vec<Needed>,
+    pub versioned: Vec<Named>,
     /// The entry with the library's own name.
     pub soname_at: Option<usize>,
     /// The address of the table of strings, from which every name's offset counts.
@@ -20,7 +20,7 @@ pub(crate) struct Linking {
     pub imports: Vec<Import>,
     pub exports: Vec<String>,
     /// The symbols of which glibc keeps only the first definition that a process ever sees.
-    pub unique_symbols_at: Vec<usize>,
+    pub unique_symbols: Vec<Named>,
     pub glibc: Option<GlibcVersion>,
     pub is_nodelete: bool,
     /// The loader writes into its code.
@@ -29,8 +29,8 @@ pub(crate) struct Linking {
     pub static_tls: u64,
 }
 
-/// An entry that names another library.
-pub(crate) struct Needed {
+/// An entry that names a library or a symbol.
+pub(crate) struct Named {
     pub name: String,
     pub at: usize,
 }
@@ -101,7 +101,7 @@ impl<'a, Elf: FileHeader<Endian = Endianness>> Table<'a, Elf> {
         for entry in self.entries {
             let (value, at) = (entry.val(endian), self.offset_of(entry));
             match entry.tag(endian) {
-                elf::DT_NEEDED => linking.needed.push(Needed { name: string(value)?, at }),
+                elf::DT_NEEDED => linking.needed.push(Named { name: string(value)?, at }),
                 elf::DT_SONAME => linking.soname_at = Some(at),
                 elf::DT_RPATH | elf::DT_RUNPATH => {
                     linking.search_path.extend(string(value)?.split(':').map(Into::into))
@@ -129,7 +129,7 @@ impl<'a, Elf: FileHeader<Endian = Endianness>> Table<'a, Elf> {
         let (endian, string) = (self.file.endian(), self.strings()?);
         for (library, rest) in chain(part, |it: &elf::Verneed<Endianness>| it.vn_next.get(endian))? {
             let name = string(library.vn_file.get(endian).into())?;
-            linking.versioned.push(Needed { name, at: self.offset_of(library) });
+            linking.versioned.push(Named { name, at: self.offset_of(library) });
             let first = rest.get(library.vn_aux.get(endian) as usize..).ok_or_else(damaged)?;
             for (version, _) in chain(first, |it: &elf::Vernaux<Endianness>| it.vna_next.get(endian))? {
                 let name = string(version.vna_name.get(endian).into())?;
@@ -152,7 +152,7 @@ impl<'a, Elf: FileHeader<Endian = Endianness>> Table<'a, Elf> {
                 continue;
             }
             if symbol.st_bind() == elf::STB_GNU_UNIQUE {
-                linking.unique_symbols_at.push(at);
+                linking.unique_symbols.push(Named { name: name.clone(), at });
             }
             linking.exports.push(name);
         }

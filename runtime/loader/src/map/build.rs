@@ -2,6 +2,7 @@
 
 use super::copies::{Copies, PrivateCopy, unique_name};
 use super::shared_helpers::SharedHelpers;
+use super::system::CppNeighbours;
 use super::{observe, patch, system};
 use crate::error::{ErrorKind, Fault};
 use crate::file::{BuildHash, Image, LibraryFile};
@@ -10,6 +11,7 @@ use crate::trust::check_trusted;
 use parking_lot::Mutex;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 /// Whether copies can be [patched](patch), so that each build has helpers of its own.
 const IS_PATCHED: bool = cfg!(all(target_os = "linux", target_pointer_width = "64"));
@@ -21,6 +23,7 @@ pub(super) struct BuildCopies {
     pub shared_helpers: SharedHelpers,
     /// Each helper's name, its original and the copy that is mapped.
     helpers: Vec<(String, PathBuf, PathBuf)>,
+    _family: Arc<observe::Family>,
     original: PathBuf,
     hash: BuildHash,
 }
@@ -32,7 +35,7 @@ impl BuildCopies {
         let mut helpers = Vec::new();
         for (helper, image) in file.helpers().iter().zip(&images) {
             let path = match IS_PATCHED {
-                true if file.is_resident(helper) => resident(helper, image, copies)?,
+                true if file.is_resident(helper) => resident(file, helper, image, copies)?,
                 true => copies.folder()?.join(unique_name(&helper.name)),
                 false => shared_helpers.add(helper, image, copies)?,
             };
@@ -43,16 +46,20 @@ impl BuildCopies {
             let name = &file.helper_for(needed)?.name;
             helpers.iter().find(|helper| helper.0 == *name).map(|helper| helper.2.as_path())
         };
+        let neighbours = CppNeighbours::open(file);
         let mut own_helpers = Vec::new();
         for ((helper, image), (.., path)) in file.helpers().iter().zip(images).zip(&helpers) {
             if IS_PATCHED && !file.is_resident(helper) {
-                let patches = patches(file, image, Some(path), &path_of)?;
+                let patches = patches(file, image, Some(path), &path_of, &neighbours)?;
                 own_helpers.push(copies.write(path.file_name().unwrap_or_default(), &image.bytes, &patches)?);
             }
         }
-        let patches = if IS_PATCHED { patches(file, &file.image, None, &path_of)? } else { Vec::new() };
+        let patches = if IS_PATCHED { patches(file, &file.image, None, &path_of, &neighbours)? } else { Vec::new() };
         let plugin = copies.write(unique_name(&file.manifest().name).as_ref(), file.bytes(), &patches)?;
-        Ok(Self { plugin, own_helpers, shared_helpers, helpers, original: file.path().into(), hash: file.hash() })
+        let members = [&plugin].into_iter().chain(&own_helpers).map(|copy| copy.path().to_owned()).collect();
+        let _family = observe::Family::register(members, &helpers);
+        let (original, hash) = (file.path().into(), file.hash());
+        Ok(Self { plugin, own_helpers, shared_helpers, helpers, _family, original, hash })
     }
 
     /// The copies that are unmapped together.
@@ -99,9 +106,10 @@ fn patches<'a>(
     image: &Image,
     own_path: Option<&'a Path>,
     path_of: &impl Fn(&str) -> Option<&'a Path>,
+    neighbours: &CppNeighbours,
 ) -> Result<Vec<patch::Patch>, Fault> {
     let mut patches = renamed(image, own_path, path_of)?;
-    patches.extend(patch::weaken_unique_symbols(image));
+    patches.extend(patch::weaken_unique_symbols(image, |symbol| neighbours.define(symbol)));
     for import in &image.facts.linking.imports {
         if let Some(hook) = observe::hook_for(&import.name).filter(|_| !file.exports(&import.name)) {
             patches.push(patch::redirect_import(import.at, hook));
@@ -123,7 +131,7 @@ fn renamed<'a>(
 /// The [resident](LibraryFile::is_resident) helpers of this process. They are never unmapped.
 static RESIDENTS: Mutex<Vec<(BuildHash, PrivateCopy)>> = Mutex::new(Vec::new());
 
-fn resident(helper: &Helper, image: &Image, copies: &Copies) -> Result<PathBuf, Fault> {
+fn resident(file: &LibraryFile, helper: &Helper, image: &Image, copies: &Copies) -> Result<PathBuf, Fault> {
     let mut residents = RESIDENTS.lock();
     if let Some((_, copy)) = residents.iter().find(|(hash, _)| *hash == image.hash()) {
         return Ok(copy.path().to_owned());
@@ -131,7 +139,10 @@ fn resident(helper: &Helper, image: &Image, copies: &Copies) -> Result<PathBuf, 
     let name = unique_name(&helper.name);
     let path = copies.folder()?.join(&name);
     let copy = copies.write(name.as_ref(), &image.bytes, &renamed(image, Some(&path), &|_| None)?)?;
-    system::open_for_good(copy.path()).map_err(|cause| refuse(helper, &cause, "get another build of it".into()))?;
+    system::open_for_good(copy.path()).map_err(|cause| {
+        let cause = cause.replace(&*path.to_string_lossy(), &helper.name);
+        refuse(helper, &cause, format!("restart the host, which frees its old versions; or {}", file.static_tls_fix()))
+    })?;
     residents.push((image.hash(), copy));
     Ok(path)
 }

@@ -105,10 +105,15 @@ impl Footprint {
         }
     }
 
-    /// For a build that stays mapped. With `is_released` it has no thread left, so nothing is using its locks.
-    pub(crate) fn settle_mapped(&self, is_released: bool) {
+    /// Whether it has no way to run once it has no instance.
+    pub(crate) fn is_idle(&self) -> bool {
+        !self.anchors.may_have_threads && !observe::has_loaded(&self.segments.lock().images)
+    }
+
+    /// For a build that stays mapped. If it `is_idle`, nothing is using its locks.
+    pub(crate) fn settle_mapped(&self, is_idle: bool) {
         self.give_back_memory();
-        if is_released {
+        if is_idle {
             observe::unlock(&self.segments.lock().images);
         }
         self.is_settled.store(true, SeqCst);

@@ -2,6 +2,16 @@
 
 use super::Holding;
 use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub(super) struct Family;
+
+impl Family {
+    pub fn register(_: Vec<PathBuf>, _: &[(String, PathBuf, PathBuf)]) -> Arc<Self> {
+        Arc::new(Self)
+    }
+}
 
 pub(super) fn hook_for(_: &str) -> Option<usize> {
     None

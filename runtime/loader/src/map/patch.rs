@@ -26,9 +26,11 @@ impl Patch {
 
 /// GCC marks C++'s inline variables and the statics of inline functions and templates as unique. Every later build
 /// would then use those of the first, which would never be unmapped. As weak symbols they belong to their own build.
-pub(super) fn weaken_unique_symbols(image: &Image) -> impl Iterator<Item = Patch> {
-    image.facts.linking.unique_symbols_at.iter().map(|symbol| {
-        let at = symbol + offset_of!(Symbol, st_info);
+/// One that `is_shared` with a library of the system has to stay one object.
+pub(super) fn weaken_unique_symbols(image: &Image, is_shared: impl Fn(&str) -> bool) -> impl Iterator<Item = Patch> {
+    let own = image.facts.linking.unique_symbols.iter().filter(move |symbol| !is_shared(&symbol.name));
+    own.map(|symbol| {
+        let at = symbol.at + offset_of!(Symbol, st_info);
         let kind = elf::SymbolInfo(image.bytes[at]).st_type();
         Patch::new(at, [elf::SymbolInfo::new(elf::STB_WEAK, kind).0])
     })
@@ -62,8 +64,9 @@ pub(super) fn rename_libraries<'a>(
     let header = Header::parse(&*image.bytes).ok()?;
     let mut segments = header.program_headers(NativeEndian, &*image.bytes).ok()?.to_vec();
     let end_of = |it: &Segment| it.p_vaddr(NativeEndian).saturating_add(it.p_memsz(NativeEndian));
-    let offset = image.bytes.len().next_multiple_of(8) as u64;
-    let address = segments.iter().map(end_of).max()?.checked_next_multiple_of(PAGE)?.checked_add(offset % PAGE)?;
+    // In the last page of another segment, glibc would take the table from there, where zeroed data overwrites it.
+    let offset = (image.bytes.len() as u64).next_multiple_of(PAGE);
+    let address = segments.iter().map(end_of).max()?.checked_next_multiple_of(PAGE)?;
     // It would name the old table. Without it, the system finds the new one in the segment that holds it.
     segments.retain(|segment| segment.p_type(NativeEndian) != elf::PT_PHDR);
     let table_len = (segments.len() + 1) * size_of::<Segment>();

@@ -52,7 +52,7 @@ impl Segments {
 
 #[cfg(target_os = "linux")]
 pub(super) struct Library<'a> {
-    path: &'a [u8],
+    pub path: &'a [u8],
     info: &'a libc::dl_phdr_info,
 }
 

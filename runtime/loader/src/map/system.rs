@@ -5,11 +5,11 @@ use super::build::BuildCopies;
 use crate::error::{ErrorKind, Fault};
 use crate::file::LibraryFile;
 use libloading::{Error, Library};
-use std::path::Path;
+use std::mem::ManuallyDrop;
+use std::path::{Path, PathBuf};
 use tenon_abi::Entry;
 
 pub(super) fn open(copies: &BuildCopies, file: &LibraryFile) -> Result<Library, Fault> {
-    load_cpp_library_first(file);
     let prefers_own_symbols = has_namesakes(file);
     let open = |path: &Path| open_path(path, prefers_own_symbols).map_err(|error| link_fault(&error, copies, file));
     // These need to stay open only until the plugin holds them itself.
@@ -21,16 +21,37 @@ pub(super) fn open_for_good(path: &Path) -> Result<(), String> {
     open_path(path, false).map(std::mem::forget).map_err(|error| reason_of(&error))
 }
 
-/// The C++ library is never unmapped. If it came in with a plugin, it would bind some of its own calls to that plugin's
-/// copies of its templates, and so pin it.
-fn load_cpp_library_first(file: &LibraryFile) {
-    const NAME: &str = "libstdc++.so.6";
-    let linkings = || file.own_images().map(|image| &image.facts.linking);
-    let is_needed = linkings().flat_map(|linking| &linking.needed).any(|needed| needed.name == NAME);
-    let may_want_another = linkings().flat_map(|linking| &linking.search_path).any(|folder| folder.starts_with('/'));
-    if is_needed && !may_want_another && file.helper_for(NAME).is_none() {
-        // If this fails, so does the plugin, with the reason.
-        let _ = open_for_good(Path::new(NAME));
+/// The libraries of the system that a C++ build needs. They are opened before it, and never closed.
+///
+/// One that came in with the plugin would bind to that build's copies of the templates and statics that they share. It
+/// would then pin the build, and go on using its statics.
+pub(super) struct CppNeighbours(Vec<ManuallyDrop<Library>>);
+
+impl CppNeighbours {
+    pub fn open(file: &LibraryFile) -> Self {
+        let linkings = || file.own_images().map(|image| &image.facts.linking);
+        let needed = || linkings().flat_map(|linking| &linking.needed).map(|needed| needed.name.as_str());
+        let is_cpp =
+            linkings().any(|it| !it.unique_symbols.is_empty()) || needed().any(|it| it.starts_with("libstdc++"));
+        if !is_cpp {
+            return Self(Vec::new());
+        }
+        let from_environment = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+        let from_file = linkings().flat_map(|linking| &linking.search_path).map(PathBuf::from);
+        let folders = std::env::split_paths(&from_environment).chain(from_file);
+        let folders = Vec::from_iter(folders.filter(|folder| folder.is_absolute()));
+        // One that cannot be opened now is left to the plugin, which then fails with the reason.
+        let open = |name: &str| {
+            let found = folders.iter().map(|folder| folder.join(name)).find(|path| path.is_file());
+            let path = found.filter(|_| !is_mapped(Path::new(name))).unwrap_or_else(|| name.into());
+            open_path(&path, false).ok().map(ManuallyDrop::new)
+        };
+        Self(needed().filter(|name| file.helper_for(name).is_none()).filter_map(open).collect())
+    }
+
+    pub fn define(&self, symbol: &str) -> bool {
+        // SAFETY: the symbol is only looked up.
+        self.0.iter().any(|library| unsafe { library.get::<*const ()>(symbol) }.is_ok())
     }
 }
 
@@ -45,7 +66,7 @@ fn link_fault(error: &Error, copies: &BuildCopies, file: &LibraryFile) -> Fault 
         Some(glibc) if reason.contains("GLIBC_") => {
             format!("it needs glibc {glibc}: get a build made on an older system")
         }
-        _ if reason.contains("static TLS") => file.static_tls_fix(),
+        _ if reason.contains("static TLS") => format!("restart the host; for good, {}", file.static_tls_fix()),
         _ if reason.contains("symbol") => "link it with the library that defines that symbol".into(),
         _ => format!("install the libraries that it needs ({}), or put them beside it", file.needed().join(", ")),
     };

@@ -99,7 +99,7 @@ impl Plugin for ProcessPlugin {
 
     fn stops_first(&self) -> bool {
         let running = Vec::from_iter(self.running.lock().iter().filter_map(Weak::upgrade));
-        running.iter().any(|process| process.stops_first())
+        self.file.stops_first().is_some() || running.iter().any(|process| process.stops_first())
     }
 
     fn folder(&self) -> Option<PathBuf> {

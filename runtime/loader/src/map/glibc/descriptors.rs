@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::os::unix::net::{UnixDatagram, UnixListener};
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize, Ordering::SeqCst};
 use std::{fs, io};
 
 /// Higher descriptors are not noted. Slots that are never used take no memory.
@@ -33,11 +33,18 @@ struct Slot {
     /// A descriptor can be closed past the hooks, and its number is then used again.
     identity: AtomicU64,
     usage: AtomicU8,
+    /// The library made it, and has not given it to a `FILE`, which would go on using its number.
+    is_closable: AtomicBool,
 }
 
-static SLOTS: [Slot; CAPACITY] =
-    [const { Slot { caller: AtomicUsize::new(NOBODY), identity: AtomicU64::new(0), usage: AtomicU8::new(0) } };
-        CAPACITY];
+impl Slot {
+    const fn new() -> Self {
+        let (caller, identity) = (AtomicUsize::new(NOBODY), AtomicU64::new(0));
+        Self { caller, identity, usage: AtomicU8::new(0), is_closable: AtomicBool::new(false) }
+    }
+}
+
+static SLOTS: [Slot; CAPACITY] = [const { Slot::new() }; CAPACITY];
 /// How many blocks of slots have ever been used.
 static BLOCKS: AtomicUsize = AtomicUsize::new(0);
 
@@ -57,9 +64,20 @@ pub(super) fn identity(descriptor: c_int) -> Option<u64> {
     Some(status.st_ino ^ status.st_dev.rotate_left(32))
 }
 
+/// For a descriptor that the library has just made or bound.
+pub(super) fn note_own(descriptor: c_int, caller: usize, usage: Use) {
+    note(descriptor, caller, usage);
+    set_closable(descriptor, true);
+}
+
+pub(super) fn set_closable(descriptor: c_int, is_closable: bool) {
+    slot(descriptor).inspect(|slot| slot.is_closable.store(is_closable, SeqCst));
+}
+
 pub(super) fn note(descriptor: c_int, caller: usize, usage: Use) {
     let Some((slot, identity)) = slot(descriptor).and_then(|slot| Some((slot, identity(descriptor)?))) else { return };
-    slot.identity.store(identity, SeqCst);
+    let is_known = slot.identity.swap(identity, SeqCst) == identity && slot.caller.load(SeqCst) != NOBODY;
+    slot.is_closable.fetch_and(is_known, SeqCst);
     slot.usage.store(usage as u8, SeqCst);
     slot.caller.store(caller, SeqCst);
     BLOCKS.fetch_max(descriptor as usize / SLOTS_PER_BLOCK + 1, SeqCst);
@@ -88,13 +106,16 @@ pub(super) fn forget(images: &[Range<usize>]) {
 pub(super) fn of(images: &[Range<usize>]) -> impl Iterator<Item = Noted> {
     let own = used_slots().filter(|(_, slot)| is_within(images, slot.caller.load(SeqCst)));
     let open = own.filter(|(descriptor, slot)| identity(*descriptor) == Some(slot.identity.load(SeqCst)));
-    open.filter_map(|(descriptor, _)| Some(Noted { descriptor, usage: usage(descriptor)? }))
+    open.filter_map(|(descriptor, slot)| {
+        Some(Noted { descriptor, usage: usage(descriptor)?, is_closable: slot.is_closable.load(SeqCst) })
+    })
 }
 
 /// A library's descriptor.
 pub(super) struct Noted {
     descriptor: c_int,
     pub usage: Use,
+    pub is_closable: bool,
 }
 
 impl Noted {

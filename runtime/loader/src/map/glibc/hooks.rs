@@ -2,7 +2,7 @@
 
 use super::call_sites::{LOADING, LOCKING};
 use super::descriptors::{self, Use};
-use super::record_locks;
+use super::{family, record_locks};
 use crate::format::GlibcVersion;
 use libc::{c_char, c_int, c_void, mode_t, sockaddr, socklen_t};
 use std::arch::naked_asm;
@@ -21,6 +21,7 @@ pub(in crate::map) fn hook_for(name: &str) -> Option<usize> {
         "fcntl" | "fcntl64" => with_caller::fcntl as *const (),
         "lockf" | "lockf64" => with_caller::lockf as *const (),
         "close" => close as *const (),
+        "fdopen" => fdopen as *const (),
         "fclose" => fclose as *const (),
         "dlopen" => dlopen as *const (),
         _ => return None,
@@ -55,14 +56,14 @@ mod with_caller {
 unsafe extern "C-unwind" fn open(path: *const c_char, flags: c_int, mode: mode_t, _: usize, caller: usize) -> c_int {
     // SAFETY: the caller's own arguments.
     let descriptor = unsafe { libc::open(path, flags, mode) };
-    descriptors::note(descriptor, caller, Use::Opened);
+    descriptors::note_own(descriptor, caller, Use::Opened);
     descriptor
 }
 
 unsafe extern "C-unwind" fn openat(at: c_int, path: *const c_char, flags: c_int, mode: mode_t, caller: usize) -> c_int {
     // SAFETY: the caller's own arguments.
     let descriptor = unsafe { libc::openat(at, path, flags, mode) };
-    descriptors::note(descriptor, caller, Use::Opened);
+    descriptors::note_own(descriptor, caller, Use::Opened);
     descriptor
 }
 
@@ -87,7 +88,7 @@ unsafe extern "C" fn bind(
         }
     };
     if is_fixed && !descriptors::socket_option(socket, libc::SO_REUSEPORT) {
-        descriptors::note(socket, caller, Use::Bound);
+        descriptors::note_own(socket, caller, Use::Bound);
     }
     result
 }
@@ -121,8 +122,8 @@ unsafe extern "C-unwind" fn fcntl(
     // SAFETY: the caller's own arguments.
     let result = unsafe { libc::fcntl(file, command, argument) };
     match (command, descriptors::usage(file)) {
-        (libc::F_DUPFD | libc::F_DUPFD_CLOEXEC, Some(Use::Bound)) => descriptors::note(result, caller, Use::Bound),
-        (libc::F_DUPFD | libc::F_DUPFD_CLOEXEC, Some(_)) => descriptors::note(result, caller, Use::Opened),
+        (libc::F_DUPFD | libc::F_DUPFD_CLOEXEC, Some(Use::Bound)) => descriptors::note_own(result, caller, Use::Bound),
+        (libc::F_DUPFD | libc::F_DUPFD_CLOEXEC, Some(_)) => descriptors::note_own(result, caller, Use::Opened),
         _ => {}
     }
     result
@@ -162,6 +163,12 @@ unsafe extern "C-unwind" fn close(descriptor: c_int) -> c_int {
     unsafe { libc::close(descriptor) }
 }
 
+unsafe extern "C" fn fdopen(descriptor: c_int, mode: *const c_char) -> *mut libc::FILE {
+    descriptors::set_closable(descriptor, false);
+    // SAFETY: the caller's own arguments.
+    unsafe { libc::fdopen(descriptor, mode) }
+}
+
 unsafe extern "C-unwind" fn fclose(stream: *mut libc::FILE) -> c_int {
     // SAFETY: the caller's own argument. What it has buffered is written while its locks still hold.
     unsafe {
@@ -177,26 +184,28 @@ unsafe extern "C-unwind" fn fclose(stream: *mut libc::FILE) -> c_int {
 #[unsafe(naked)]
 unsafe extern "C" fn dlopen() {
     #[cfg(target_arch = "x86_64")]
-    naked_asm!(
-        "push rdi", "push rsi", "sub rsp, 8", "mov rsi, [rsp + 24]",
-        "call {}",
-        "add rsp, 8", "pop rsi", "pop rdi", "jmp rax",
-        sym before_dlopen
-    );
+    naked_asm!("push rsi", "mov rsi, [rsp + 8]", "call {}", "pop rsi", "mov rdi, rax", "jmp rdx", sym before_dlopen);
     #[cfg(target_arch = "aarch64")]
     naked_asm!(
-        "stp x0, x1, [sp, #-32]!", "str x30, [sp, #16]", "mov x1, x30",
-        "bl {}",
-        "mov x16, x0", "ldr x30, [sp, #16]", "ldp x0, x1, [sp], #32", "br x16",
+        "stp x1, x30, [sp, #-16]!", "mov x1, x30", "bl {}", "mov x16, x1", "ldp x1, x30, [sp], #16", "br x16",
         sym before_dlopen
     );
 }
 
-unsafe extern "C" fn before_dlopen(path: *const c_char, caller: usize) -> *const () {
+/// It is returned in two registers.
+#[repr(C)]
+struct Jump {
+    path: *const c_char,
+    dlopen: *const (),
+}
+
+unsafe extern "C" fn before_dlopen(path: *const c_char, caller: usize) -> Jump {
     // SAFETY: the path is null or ends with a NUL.
-    let path = (!path.is_null()).then(|| unsafe { CStr::from_ptr(path) });
-    if !path.and_then(|path| path.to_str().ok()).is_some_and(crate::swapping::is_forgetful) {
+    let asked = (!path.is_null()).then(|| unsafe { CStr::from_ptr(path) }).and_then(|path| path.to_str().ok());
+    // The family lasts for as long as its caller is mapped, and so does the path.
+    let helper = asked.and_then(|asked| Some(family::around(caller).1?.copy_of(asked)?.as_ptr()));
+    if helper.is_none() && !asked.is_some_and(crate::swapping::is_forgetful) {
         LOADING.note(caller);
     }
-    libc::dlopen as *const ()
+    Jump { path: helper.unwrap_or(path), dlopen: libc::dlopen as *const () }
 }

@@ -6,6 +6,7 @@
 
 mod call_sites;
 mod descriptors;
+mod family;
 mod hooks;
 mod record_locks;
 
@@ -14,6 +15,7 @@ use call_sites::{LOADING, LOCKING};
 use descriptors::{Noted, Use};
 use std::ops::Range;
 
+pub(super) use family::Family;
 pub(super) use hooks::hook_for;
 
 fn is_within(images: &[Range<usize>], address: usize) -> bool {
@@ -58,8 +60,13 @@ pub(super) fn unlock(images: &[Range<usize>]) {
 
 /// The library must have been unmapped.
 pub(super) fn close_holdings(images: &[Range<usize>]) {
+    let (closable, in_streams): (Vec<_>, Vec<_>) = held(images).partition(|noted| noted.is_closable);
+    if !in_streams.is_empty() {
+        take_back_addresses(images);
+    }
+    in_streams.iter().for_each(Noted::unlock);
     record_locks::release(images);
-    held(images).for_each(Noted::close);
+    closable.into_iter().for_each(Noted::close);
 }
 
 /// Another library may come to lie at these addresses.

@@ -4,9 +4,8 @@
 //! the first to close a database ends the other's and deletes its log. Here each library gets one description of each
 //! file that it locks, and its locks become that description's (`F_OFD_SETLK`). They conflict with every other lock.
 
-use super::super::segments::for_each_library;
 use super::descriptors::{self, Use};
-use super::is_within;
+use super::{family, is_within};
 use libc::c_int;
 use parking_lot::Mutex;
 use std::fs::File;
@@ -54,6 +53,10 @@ pub(super) fn control(descriptor: c_int, command: c_int, lock: &mut libc::flock,
     // SAFETY: these commands take a lock.
     let result = unsafe { libc::fcntl(description.0.as_raw_fd(), own_command, &raw mut own) };
     if command == libc::F_GETLK && result == 0 {
+        // Such a lock has no process, and -1 would mean every process to `kill`.
+        if own.l_pid == -1 {
+            own.l_pid = std::process::id() as libc::pid_t;
+        }
         *lock =
             if c_int::from(own.l_type) == libc::F_UNLCK { libc::flock { l_type: own.l_type, ..*lock } } else { own };
     }
@@ -66,14 +69,9 @@ fn description_for(descriptor: c_int, caller: usize) -> Option<Arc<Description>>
     if let Some(owner) = OWNERS.lock().iter().find(is_used_here) {
         return Some(owner.description.clone());
     }
-    let mut image = caller..caller + 1;
-    for_each_library(|library| {
-        if library.extent().contains(&caller) {
-            image = library.extent();
-        }
-    });
+    let images = family::images_around(caller);
     let mut owners = OWNERS.lock();
-    let known = owners.iter().position(|owner| owner.file == file && image.contains(&owner.library));
+    let known = owners.iter().position(|owner| owner.file == file && is_within(&images, owner.library));
     if known.is_none() {
         let description = Arc::new(Description::of(descriptor)?);
         owners.push(Owner { library: caller, file, description, users: Vec::new() });
@@ -85,12 +83,13 @@ fn description_for(descriptor: c_int, caller: usize) -> Option<Arc<Description>>
 }
 
 impl Description {
-    /// One that can take both kinds of lock if the file allows it, since later users may need either.
+    /// A new one where the file can be opened again, so that a program which inherits the library's has no lock. It can
+    /// take both kinds of lock if the file allows it, since later users may need either.
     fn of(descriptor: c_int) -> Option<Self> {
+        let reopen = |write| File::options().read(true).write(write).open(format!("/proc/self/fd/{descriptor}")).ok();
         // SAFETY: takes numbers.
-        let is_read_write = unsafe { libc::fcntl(descriptor, libc::F_GETFL) } & libc::O_ACCMODE == libc::O_RDWR;
-        let reopen = || File::options().read(true).write(true).open(format!("/proc/self/fd/{descriptor}")).ok();
-        let reopened = if is_read_write { None } else { reopen() };
+        let is_read_only = unsafe { libc::fcntl(descriptor, libc::F_GETFL) } & libc::O_ACCMODE == libc::O_RDONLY;
+        let reopened = reopen(true).or_else(|| is_read_only.then(|| reopen(false)).flatten());
         // SAFETY: the library is using the descriptor, which is borrowed only to be duplicated.
         let duplicate = || unsafe { BorrowedFd::borrow_raw(descriptor) }.try_clone_to_owned().ok();
         reopened.map(OwnedFd::from).or_else(duplicate).map(Self)
