@@ -6,7 +6,7 @@ import { once } from "./once.js";
 import { isHeld, queued, sendHeld, withdrawToDraft } from "./queue.js";
 
 const FOLDED_LINES = 8;
-const FOLDED_CHARACTERS = 600;
+const FOLDED_CHARACTERS = 400;
 
 /** A long text shows only its start, until it is unfolded. @param {{row: Partial<Row>, text: string, kind?: string}} props */
 export function UserText({ row, text, kind }) {
