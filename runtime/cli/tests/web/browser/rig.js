@@ -137,6 +137,8 @@ export function scenario(name, body, options) {
   unfinished++;
   void test(name, async (context) => {
     const running = await (browser ??= launch());
+    // Also when the rig cannot be made, or the open browser would keep the process alive.
+    context.after(() => --unfinished === 0 && running.close());
     const rig = new Rig(await (await running.newContext({ viewport: { width: 1280, height: 860 }, locale: "en-US", ...options })).newPage());
     try {
       await rig.model.start();
@@ -148,7 +150,6 @@ export function scenario(name, body, options) {
       throw error;
     } finally {
       await rig.close();
-      if (--unfinished === 0) await running.close();
     }
   });
 }

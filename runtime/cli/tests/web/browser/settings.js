@@ -14,6 +14,7 @@ scenario("any provider's key is changed at any time, and replay is no choice of 
   assert.doesNotMatch((await page.getByLabel("Model").textContent()) ?? "", /replay/);
   await page.getByRole("link", { name: "Settings" }).click();
   await rig.see('[data-provider="anthropic"]', "set in the environment");
+  for (const provider of ["openai", "gemini", "openrouter"]) await rig.see(`[data-provider="${provider}"]`, "no key");
   const field = page.getByLabel("Key for deepseek");
   await field.fill("two words");
   await field.press("Enter");
