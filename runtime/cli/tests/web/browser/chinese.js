@@ -50,6 +50,10 @@ scenario(
     await rig.see(".queue-actions", "未发送");
     await rig.see(".statistics", "1 轮");
     await shootBoth(rig, "killed");
+    const files = await page.evaluate(() => performance.getEntriesByType("resource").map((entry) => entry.toJSON()));
+    const bytes = files.filter(({ name }) => name.endsWith(".js")).reduce((sum, file) => sum + file.decodedBodySize, 0);
+    // The folder's scripts still have their comments.
+    if (!process.env.TENON_PAGE_FOLDER) assert.ok(bytes > 0 && bytes < 150_000, `the page took ${bytes} bytes of JavaScript`);
     await rig.press("继续");
     assert.equal((await model.next()).lastText, "请继续。");
   },
