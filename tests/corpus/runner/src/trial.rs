@@ -67,6 +67,8 @@ impl Trial<'_> {
             .env("NO_PROXY", "127.0.0.1")
             // A backtrace in each error would load the library's symbols, and count as its memory.
             .env("RUST_LIB_BACKTRACE", "0")
+            // Otherwise glibc keeps freed buffers of a library's size, one in each of its arenas.
+            .env("MALLOC_MMAP_THRESHOLD_", "131072")
             .stdout(output)
             .stderr(File::create(self.folder.join(LOG))?)
             .spawn()?;
