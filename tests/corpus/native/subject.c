@@ -42,13 +42,17 @@ static TenonStatus square(void *instance, const TenonCall *call, TenonReply *rep
     return tenon_answer(reply, json);
 }
 
+/* The rows go through a file, since importing `open_memstream` here would keep every plugin mapped. */
 static TenonStatus audit(void *instance, TenonReply *reply) {
-    char *json;
-    size_t length;
-    FILE *rows = open_memstream(&json, &length);
+    FILE *rows = tmpfile();
+    if (!rows) return tenon_fail(reply, TENON_FAILED, "there is no temporary file");
     fputc('[', rows);
     const char *error = subject_audit(instance, rows);
     fputc(']', rows);
+    size_t length = (size_t)ftell(rows);
+    char *json = calloc(length + 1, 1);
+    rewind(rows);
+    if (!json || fread(json, 1, length, rows) != length) error = "the rows were not read back";
     fclose(rows);
     TenonStatus status = error ? tenon_fail(reply, TENON_FAILED, error) : tenon_answer(reply, json);
     free(json);
