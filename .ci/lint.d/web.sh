@@ -2,7 +2,7 @@
 # Lints and type-checks the page, the browser halves of plugins, and the browser tests.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
-page=plugins/builtin/web-ui
+page=plugins/builtin/web/web-ui
 PATH="$PWD/$page/node_modules/.bin:$PATH"
 
 oxlint --deny-warnings --ignore-pattern '**/vendor/**' "$page"/{page,vendor.js,check-locales.js} \

@@ -1,11 +1,6 @@
 //! Packs what `tenon new` writes: the templates, and the SDK that matches this build.
 //!
-//! `sdk/` holds links into the workspace, which `cargo package` replaces with copies. It would leave out a folder that
-//! has a `Cargo.toml`, so each crate has two links: `NAME` to its `src`, and `NAME.toml`.
-//!
 //! The archive is deflated text: a path, a NUL, that file's contents, a NUL, and so on.
-
-mod layout;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::error::Error;
@@ -16,27 +11,37 @@ use toml_edit::{Array, DocumentMut, Item, KeyMut, value};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
+/// The crates that a new plugin may use. What they need is packed with them.
+const OFFERED: [&str; 7] = ["adapter", "harness", "http", "sdk", "spawn", "steps", "testing"];
+
 #[derive(Default)]
 struct Archive(BTreeMap<String, String>);
 
+/// The repository's sources.
+struct Workspace {
+    root: PathBuf,
+    manifest: DocumentMut,
+}
+
 fn main() -> Result<()> {
-    layout::arrange()?;
+    let workspace = Workspace::find()?;
     let mut archive = Archive::default();
     archive.add("templates", Path::new("templates"))?;
     for name in ["docs", "LICENSE-APACHE", "LICENSE-MIT"] {
-        archive.add(&format!("sdk/{name}"), &follow(name)?)?;
+        archive.add(&format!("sdk/{name}"), &workspace.root.join(name))?;
     }
-    archive.add("include", &follow("include")?)?;
+    archive.add("include", &workspace.root.join("plugin-sdk/abi/include"))?;
 
     let mut crates = BTreeSet::new();
-    let mut unvisited = Vec::from(["adapter", "harness", "http", "sdk", "spawn", "steps", "testing"].map(String::from));
-    while let Some(name) = unvisited.pop() {
+    let mut unvisited = Vec::from(OFFERED.map(|name| Dependency { name: name.into(), folder: None }));
+    while let Some(Dependency { name, folder }) = unvisited.pop() {
         if crates.insert(name.clone()) {
-            unvisited.extend(archive.add_crate(&name)?);
+            let folder = folder.map_or_else(|| workspace.folder_of(&name), Ok)?;
+            unvisited.extend(archive.add_crate(&name, &folder)?);
         }
     }
-    archive.0.insert("sdk/Cargo.toml".into(), workspace(&crates)?);
-    archive.0.insert("Cargo.lock".into(), lock_file()?);
+    archive.0.insert("sdk/Cargo.toml".into(), workspace.manifest_for(&crates)?);
+    archive.0.insert("Cargo.lock".into(), workspace.lock_file()?);
 
     let text = String::from_iter(archive.0.iter().flat_map(|(path, contents)| [path, "\0", contents, "\0"]));
     let file = Path::new(&env::var("OUT_DIR")?).join("scaffold.deflate");
@@ -60,71 +65,84 @@ impl Archive {
         Ok(())
     }
 
-    /// Adds the library of `tenon-NAME`, and names the crates of the workspace that it needs.
-    fn add_crate(&mut self, name: &str) -> Result<Vec<String>> {
-        let mut manifest = read_toml(&format!("crates/{name}.toml"))?;
+    /// Adds the library of `tenon-NAME`, and returns the crates of the workspace that it needs.
+    fn add_crate(&mut self, name: &str, folder: &Path) -> Result<Vec<Dependency>> {
+        let mut manifest = read_toml(&folder.join("Cargo.toml"))?;
         manifest.retain(|key, _| !["dev-dependencies", "test", "bench", "example"].contains(&key));
-        self.add(&format!("sdk/{name}/src"), &follow(&format!("crates/{name}"))?)?;
-        let mut needed = Dependencies::default();
-        needed.visit_document_mut(&mut manifest);
+        self.add(&format!("sdk/{name}/src"), &folder.join("src"))?;
+        let mut dependencies = Dependencies { folder, found: Vec::new() };
+        dependencies.visit_document_mut(&mut manifest);
         self.0.insert(format!("sdk/{name}/Cargo.toml"), manifest.to_string());
-        Ok(needed.0)
+        Ok(dependencies.found)
     }
+}
+
+struct Dependency {
+    /// Without `tenon-`.
+    name: String,
+    /// None if it is the workspace that says where.
+    folder: Option<PathBuf>,
 }
 
 /// Collects a manifest's dependencies on Tenon's crates, and points those that have a path at a sibling.
-#[derive(Default)]
-struct Dependencies(Vec<String>);
+struct Dependencies<'a> {
+    folder: &'a Path,
+    found: Vec<Dependency>,
+}
 
-impl VisitMut for Dependencies {
+impl VisitMut for Dependencies<'_> {
     fn visit_table_like_kv_mut(&mut self, key: KeyMut<'_>, item: &mut Item) {
         let Some(name) = key.get().strip_prefix("tenon-") else { return self.visit_item_mut(item) };
-        if item.get("path").is_some() {
+        let folder = item.get("path").and_then(Item::as_str).map(|path| self.folder.join(path));
+        if folder.is_some() {
             item["path"] = value(format!("../{name}"));
         }
-        self.0.push(name.into());
+        self.found.push(Dependency { name: name.into(), folder });
     }
 }
 
-/// Where a link in `sdk/` leads. Where git cannot make links, it writes each as a file that holds its target.
-fn follow(name: &str) -> Result<PathBuf> {
-    let link = Path::new("sdk").join(name);
-    if !link.exists() {
-        return Err(format!("the SDK needs the link {}; see build.rs", link.display()).into());
+impl Workspace {
+    /// A packaged crate has no repository around it, so `.ci/package` gives it a copy.
+    fn find() -> Result<Self> {
+        let root = PathBuf::from(if Path::new("workspace").is_dir() { "workspace" } else { "../.." });
+        Ok(Self { manifest: read_toml(&root.join("Cargo.toml"))?, root })
     }
-    println!("cargo::rerun-if-changed={}", link.display());
-    let target = fs::read_to_string(&link).ok().filter(|text| text.starts_with("../"));
-    Ok(target.map_or(link.clone(), |target| link.with_file_name(target)))
+
+    fn folder_of(&self, name: &str) -> Result<PathBuf> {
+        let dependency = self.manifest["workspace"]["dependencies"].get(format!("tenon-{name}"));
+        let path = dependency.and_then(|dependency| dependency.get("path")?.as_str());
+        Ok(self.root.join(path.ok_or(format!("the workspace has no path for tenon-{name}"))?))
+    }
+
+    /// The root manifest, with only these crates as its members.
+    fn manifest_for(&self, crates: &BTreeSet<String>) -> Result<String> {
+        let mut root = self.manifest.clone();
+        root.retain(|key, _| key == "workspace");
+        let workspace = root["workspace"].as_table_mut().ok_or("there is no [workspace]")?;
+        workspace.remove("exclude");
+        workspace["members"] = value(Array::from_iter(crates));
+        let dependencies = workspace["dependencies"].as_table_mut().ok_or("there are no [workspace.dependencies]")?;
+        dependencies.retain(|key, dependency| match key.strip_prefix("tenon-").filter(|name| crates.contains(*name)) {
+            Some(name) => {
+                dependency["path"] = value(name);
+                true
+            }
+            None => dependency.get("path").is_none(),
+        });
+        Ok(root.to_string())
+    }
+
+    /// The versions that this build was tested with. Cargo keeps those that a crate needs.
+    fn lock_file(&self) -> Result<String> {
+        let mut lock = read_toml(&self.root.join("Cargo.lock"))?;
+        let packages = lock["package"].as_array_of_tables_mut().ok_or("the lock file has no packages")?;
+        packages.retain(|package| package.contains_key("source"));
+        Ok(lock.to_string())
+    }
 }
 
-fn read_toml(name: &str) -> Result<DocumentMut> {
-    let file = follow(name)?;
+fn read_toml(file: &Path) -> Result<DocumentMut> {
     println!("cargo::rerun-if-changed={}", file.display());
-    Ok(fs::read_to_string(file)?.parse()?)
-}
-
-/// The root manifest, with only these crates as its members.
-fn workspace(crates: &BTreeSet<String>) -> Result<String> {
-    let mut root = read_toml("workspace.toml")?;
-    root.retain(|key, _| key == "workspace");
-    let workspace = root["workspace"].as_table_mut().ok_or("there is no [workspace]")?;
-    workspace.remove("exclude");
-    workspace["members"] = value(Array::from_iter(crates));
-    let dependencies = workspace["dependencies"].as_table_mut().ok_or("there are no [workspace.dependencies]")?;
-    dependencies.retain(|key, dependency| match key.strip_prefix("tenon-").filter(|name| crates.contains(*name)) {
-        Some(name) => {
-            dependency["path"] = value(name);
-            true
-        }
-        None => dependency.get("path").is_none(),
-    });
-    Ok(root.to_string())
-}
-
-/// The versions that this build was tested with. Cargo keeps those that a crate needs.
-fn lock_file() -> Result<String> {
-    let mut lock = read_toml("workspace.lock")?;
-    let packages = lock["package"].as_array_of_tables_mut().ok_or("the lock file has no packages")?;
-    packages.retain(|package| package.contains_key("source"));
-    Ok(lock.to_string())
+    let text = fs::read_to_string(file).map_err(|error| format!("cannot read {}: {error}", file.display()))?;
+    Ok(text.parse()?)
 }

@@ -1,9 +1,9 @@
 //! Calls into a plugin's objects.
 
-use crate::descent::Descent;
 use crate::escape::call_plugin;
 use crate::module::Module;
 use crate::object::{self, Object};
+use crate::waterfall::Waterfall;
 use std::ffi::c_void;
 use std::pin::Pin;
 use std::ptr::{self, NonNull};
@@ -78,7 +78,7 @@ impl Foreign {
 
     #[inline]
     pub fn call(&self, request: &Request<'_>, waker: &Waker) -> Step {
-        self.call_before(request.next.map(|next| Arc::new(Object::Next(Descent::new(next.clone())))), request, waker)
+        self.call_before(request.next.map(|next| Arc::new(Object::Next(Waterfall::new(next.clone())))), request, waker)
     }
 
     /// `next` is the rest of a waterfall.

@@ -39,15 +39,15 @@ struct Slots {
 /// Never freed; a new thread takes over those of one that has ended.
 static ALL_SLOTS: Mutex<Vec<&'static Slots>> = Mutex::new(Vec::new());
 
-struct Tenancy(&'static Slots);
+struct ThreadSlots(&'static Slots);
 
 thread_local! {
     static OWN_SLOTS: Cell<Option<&'static Slots>> = const { Cell::new(None) };
-    static TENANCY: Tenancy = Tenancy::begin();
+    static THREAD_SLOTS: ThreadSlots = ThreadSlots::begin();
     static INNERMOST: Cell<*const Frame> = const { Cell::new(ptr::null()) };
 }
 
-impl Tenancy {
+impl ThreadSlots {
     fn begin() -> Self {
         let mut all = ALL_SLOTS.lock();
         let slots = all.iter().copied().find(|slots| !slots.taken.load(Acquire)).unwrap_or_else(|| {
@@ -60,7 +60,7 @@ impl Tenancy {
     }
 }
 
-impl Drop for Tenancy {
+impl Drop for ThreadSlots {
     fn drop(&mut self) {
         OWN_SLOTS.set(None);
         self.0.taken.store(false, Release);
@@ -70,7 +70,7 @@ impl Drop for Tenancy {
 /// Gives this thread its slots, unless it is exiting.
 pub(crate) fn enrol() {
     if OWN_SLOTS.get().is_none() {
-        OWN_SLOTS.set(TENANCY.try_with(|tenancy| tenancy.0).ok());
+        OWN_SLOTS.set(THREAD_SLOTS.try_with(|slots| slots.0).ok());
     }
 }
 

@@ -7,11 +7,8 @@ mod api;
 #[allow(unsafe_code)]
 mod blocking;
 mod codec;
-mod descent;
 #[allow(unsafe_code)]
 mod escape;
-#[allow(unsafe_code)]
-mod flight;
 #[allow(unsafe_code)]
 mod foreign;
 #[allow(unsafe_code)]
@@ -26,9 +23,12 @@ mod module;
 #[allow(unsafe_code)]
 mod object;
 mod plugin;
+#[allow(unsafe_code)]
+mod plugin_call;
 mod schemas;
 #[allow(unsafe_code)]
 mod table;
+mod waterfall;
 
 pub use api::{call_service_json, remote};
 pub use blocking::block_on;

@@ -1,10 +1,10 @@
 //! What an ABI handle points to: an `Arc<Object>`.
 
 use crate::api::{PluginContext, Route};
-use crate::descent::Descent;
 use crate::foreign::Foreign;
 use crate::hazard::{Hold, Target};
 use crate::module::Module;
+use crate::waterfall::Waterfall;
 use smallvec::SmallVec;
 use std::any::Any;
 use std::mem::ManuallyDrop;
@@ -19,7 +19,7 @@ pub(crate) enum Object {
     /// A plugin's own object.
     Foreign(Foreign),
     Context(PluginContext),
-    Next(Descent),
+    Next(Waterfall),
     /// Anything else that the host or the kernel made.
     Other(Handle),
 }

@@ -4,6 +4,7 @@ use crate::api::PluginContext;
 use crate::codec::{self, Ref};
 use crate::module::Module;
 use crate::schemas;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 use std::sync::Arc;
@@ -65,9 +66,10 @@ fn described_manifest(declared: &FileManifest, build: &str, description: &Descri
 struct Arguments<'a> {
     config: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
-    state: Option<rmpv::Value>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     context: Option<Ref>,
+    /// Last, and encoded as one byte, which the state's own bytes replace. Decoded, a state could grow fortyfold.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    state: Option<()>,
 }
 
 /// Why `check` says no.
@@ -119,10 +121,14 @@ impl ForeignPlugin {
         state: Option<&[u8]>,
         context: Option<Context>,
     ) -> Result<Value, Fault> {
-        let state = state.map(codec::decode).transpose()?;
+        state.map(codec::decode::<IgnoredAny>).transpose()?;
         let handles = Vec::from_iter(context.map(|context| PluginContext::new(context, &self.module).into_handle()));
         let context = handles.first().map(|_| Ref { index: 0 });
-        let args = codec::encode(&Arguments { config, state, context }, handles);
+        let mut args = codec::encode(&Arguments { config, context, state: state.map(drop) }, handles);
+        if let Some(state) = state.filter(|state| !state.is_empty()) {
+            args.bytes.pop();
+            args.bytes.extend_from_slice(state);
+        }
         invoke(&*self.object, Request::new(method, &args)).await
     }
 

@@ -1,12 +1,12 @@
 //! The functions that plugins call. Each one's caller vouches that its arguments follow the ABI.
 
 use crate::escape::call_plugin;
-use crate::flight::Launch;
 use crate::foreign::{self, Foreign};
 use crate::hazard::Hold;
 use crate::link::Link;
 use crate::module::Image;
 use crate::object::{self, Object};
+use crate::plugin_call::Launch;
 use crate::{blocking, codec};
 use std::ffi::c_void;
 use std::sync::Arc;

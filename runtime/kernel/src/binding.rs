@@ -1,9 +1,9 @@
 //! How a caller reaches a collection: a binding resolves to a snapshot, or is held during a swap.
 
+use crate::admission::Admission;
 use crate::collection::{Key, User, View};
-use crate::fiber::Visit;
-use crate::gate::Gate;
-use crate::state::{Place, Record, State};
+use crate::fiber::LeaseKind;
+use crate::state::{Record, State, Visibility};
 use crate::{Context, Entry, Fault, FaultKind, Kind, Lease, did_you_mean};
 use smallvec::SmallVec;
 use std::sync::{Arc, Weak};
@@ -97,11 +97,11 @@ impl Binding {
                 waiter = Some(waker.clone());
                 continue;
             };
-            let visit = if self.key.kind == Kind::Registry { Visit::Reading } else { Visit::Call };
+            let kind = if self.key.kind == Kind::Registry { LeaseKind::Reading } else { LeaseKind::Call };
             let mut leases: SmallVec<[Lease; 1]> = SmallVec::new();
             for entry in &entries {
                 if leases.last().is_none_or(|lease| lease.fiber().uid != entry.fiber.uid) {
-                    leases.push(entry.fiber.lease(visit));
+                    leases.push(entry.fiber.lease(kind));
                 }
             }
             let lasting = self.context.fiber.is_open()
@@ -204,18 +204,19 @@ impl State {
     /// Whether the provider's state now lives in a successor. Its consumers' last calls, such as those of their
     /// disposers, then go there, or their updates would be lost.
     fn has_heir(&self, pin: &Entry) -> bool {
-        let handed_over = |record: &Record| record.sealed && record.place == Place::Gone && record.keeper.is_some();
+        let handed_over =
+            |record: &Record| record.sealed && record.visibility == Visibility::Gone && record.keeper.is_some();
         self.lineage(pin.fiber.uid).any(handed_over) && self.provider(&pin.collection, View::Live).is_some()
     }
 }
 
 /// Whether a consumer that stays with `provider` may call it now. Its disposers always may: it stops first.
 fn admits_dependent(provider: &Record, consumer: &Record, awaited: bool) -> Result<bool, Fault> {
-    match provider.gate {
-        Gate::Closed => Err(Fault::disposed(&provider.fiber)),
-        Gate::Open => Ok(true),
-        Gate::Draining => Ok(awaited || consumer.gate == Gate::Closed),
-        Gate::Frozen => Ok(false),
+    match provider.admission {
+        Admission::Closed => Err(Fault::disposed(&provider.fiber)),
+        Admission::Open => Ok(true),
+        Admission::Draining => Ok(awaited || consumer.admission == Admission::Closed),
+        Admission::Frozen => Ok(false),
     }
 }
 

@@ -1,7 +1,7 @@
 //! Keyed collections: the one mechanism behind services, listeners and registries.
 
 use crate::binding::{Cache, WeakList};
-use crate::state::{Place, Record, State};
+use crate::state::{Record, State, Visibility};
 use crate::{Contract, Fault, FaultKind, Fiber, FiberState, Handle, Realms, Value};
 use event_listener::Event;
 use rustc_hash::FxBuildHasher;
@@ -161,7 +161,7 @@ pub(crate) enum View {
 
 impl View {
     pub fn of(viewer: &Record) -> Self {
-        if viewer.place == Place::Staged { Self::Staged } else { Self::Live }
+        if viewer.visibility == Visibility::Staged { Self::Staged } else { Self::Live }
     }
 
     pub fn includes(self, record: &Record) -> bool {

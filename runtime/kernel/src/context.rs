@@ -3,7 +3,7 @@
 use crate::collection::{Key, User, View};
 use crate::effect::Cleanup;
 use crate::plugin::Spec;
-use crate::state::{Keeper, Place, Record, Shared, State};
+use crate::state::{Keeper, Record, Shared, State, Visibility};
 use crate::{Binding, Config, Contract, Effect, Entry, Failure, Fault, FaultKind, Fiber, FiberState, Handle, Kind};
 use crate::{Disposer, Plugin, Realms, Row, Value, did_you_mean};
 use std::sync::Arc;
@@ -311,8 +311,10 @@ impl Child {
         async move {
             let Some(spec) = spec else { return Ok(FiberState::Disposed) };
             let settled = |state: &mut State| {
-                let parent =
-                    spec.parent.and_then(|uid| state.fibers.get(&uid)).filter(|parent| parent.place != Place::Gone);
+                let parent = spec
+                    .parent
+                    .and_then(|uid| state.fibers.get(&uid))
+                    .filter(|parent| parent.visibility != Visibility::Gone);
                 let Some(parent) = parent.filter(|_| !spec.is_unmounted()) else {
                     return Some(Ok(FiberState::Disposed));
                 };

@@ -1,7 +1,7 @@
 //! Effects: the tree of all that a fiber has registered, and its disposal, newest first.
 
 use crate::plugin::Spec;
-use crate::state::{Place, Shared, State};
+use crate::state::{Shared, State, Visibility};
 use crate::{BoxFuture, Context, Entry, Fault, FaultKind, Fiber, Handle, Request, Value, invoke};
 use event_listener::Event;
 use std::collections::BTreeSet;
@@ -209,7 +209,7 @@ async fn withdraw(shared: &Arc<Shared>, entry: &Arc<Entry>) {
         if !provided || !key.is_service() {
             return;
         }
-        if state.record(entry.fiber.uid).place != Place::Gone {
+        if state.record(entry.fiber.uid).visibility != Visibility::Gone {
             state.pin_stranded(entry);
             state.inbox.services.insert(key.clone());
             state.notify_later(&shared.inbox_changed);

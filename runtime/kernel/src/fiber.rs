@@ -1,11 +1,11 @@
 //! Fibers, and the leases that count what is running in them.
 
-mod door;
+mod call_count;
 
 use crate::Manifest;
 use crate::state::Shared;
-use door::Door;
-pub(crate) use door::Visit;
+use call_count::CallCount;
+pub(crate) use call_count::LeaseKind;
 use event_listener::Event;
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -43,7 +43,7 @@ pub struct Fiber {
     pub(crate) id: Arc<str>,
     pub(crate) manifest: Arc<Manifest>,
     pub(crate) shared: Arc<Shared>,
-    pub(crate) door: Door,
+    pub(crate) call_count: CallCount,
     /// A swap is waiting for its leases to end, or has seen them end.
     pub(crate) paused: AtomicBool,
     /// A swap that paused it has gone past the point of no return, and does not wait for the readers of its entries.
@@ -56,8 +56,8 @@ pub struct Fiber {
 
 impl Fiber {
     pub(crate) fn new(uid: u64, id: Arc<str>, manifest: Arc<Manifest>, shared: Arc<Shared>) -> Arc<Self> {
-        let (door, paused, superseded, suspended, changed) = Default::default();
-        Arc::new(Self { uid, id, manifest, shared, door, paused, superseded, suspended, changed })
+        let (call_count, paused, superseded, suspended, changed) = Default::default();
+        Arc::new(Self { uid, id, manifest, shared, call_count, paused, superseded, suspended, changed })
     }
 
     /// Its row's id. A child's is its parent's, then `/name#n`; the host's own is empty.
@@ -84,30 +84,30 @@ impl Fiber {
     }
 
     pub(crate) fn is_open(&self) -> bool {
-        self.door.is_open()
+        self.call_count.is_open()
     }
 
     /// What its disposal waits for.
     pub(crate) fn calls(&self) -> usize {
-        let readings = if self.is_superseded() { 0 } else { self.door.count(Visit::Reading) };
-        self.door.count(Visit::Call) + readings
+        let readings = if self.is_superseded() { 0 } else { self.call_count.count(LeaseKind::Reading) };
+        self.call_count.count(LeaseKind::Call) + readings
     }
 
     /// Whether a pause has nothing to wait for.
     pub(crate) fn is_idle(&self) -> bool {
-        self.door.count(Visit::Call) == 0 && self.door.count(Visit::TaskStep) == 0
+        self.call_count.count(LeaseKind::Call) == 0 && self.call_count.count(LeaseKind::TaskStep) == 0
     }
 
     /// For one who holds the kernel's lock.
-    pub(crate) fn lease(self: &Arc<Self>, visit: Visit) -> Lease {
-        self.door.enter(visit);
-        Lease { fiber: self.clone(), visit }
+    pub(crate) fn lease(self: &Arc<Self>, kind: LeaseKind) -> Lease {
+        self.call_count.enter(kind);
+        Lease { fiber: self.clone(), kind }
     }
 
-    pub(crate) fn lease_if_open(self: &Arc<Self>, visit: Visit) -> Option<Lease> {
+    pub(crate) fn lease_if_open(self: &Arc<Self>, kind: LeaseKind) -> Option<Lease> {
         // A fiber that is known to be closed is not made to look busy.
         let (is_admitted, lease) =
-            self.is_open().then(|| (self.door.enter(visit), Lease { fiber: self.clone(), visit }))?;
+            self.is_open().then(|| (self.call_count.enter(kind), Lease { fiber: self.clone(), kind }))?;
         is_admitted.then_some(lease)
     }
 }
@@ -121,7 +121,7 @@ impl fmt::Display for Fiber {
 /// Something running in a fiber. The fiber is neither disposed nor frozen before its leases are dropped.
 pub struct Lease {
     fiber: Arc<Fiber>,
-    visit: Visit,
+    kind: LeaseKind,
 }
 
 impl Lease {
@@ -152,7 +152,7 @@ impl Drop for Suspended {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        if self.fiber.door.leave(self.visit) {
+        if self.fiber.call_count.leave(self.kind) {
             self.fiber.changed.notify(usize::MAX);
         }
     }

@@ -2,7 +2,7 @@
 
 use crate::effect::{self, Node, Runner};
 use crate::executor::{Executor, wait_for};
-use crate::state::{Place, Record, Shared, State};
+use crate::state::{Record, Shared, State, Visibility};
 use crate::swap::Reply;
 use crate::{Batch, Change, Circumstances, Context, Fiber, FiberState, FiberStatus, Report};
 use async_task::Task;
@@ -57,7 +57,7 @@ impl Kernel {
         let (executor, observer, deadlines) = (Executor::start()?, Box::new(observer), deadlines.bounded());
         let shared = Arc::new(Shared { state, executor, deadlines, observer, inbox_changed, settled });
         let fiber = Fiber::new(crate::fiber::next_uid(), Arc::default(), Arc::default(), shared.clone());
-        let record = Record::new(fiber.clone(), None, FiberState::Active, Place::Live);
+        let record = Record::new(fiber.clone(), None, FiberState::Active, Visibility::Live);
         record.sync_flags();
         let mut state = shared.lock();
         state.fibers.insert(fiber.uid, record);
@@ -137,7 +137,7 @@ impl Drop for Kernel {
         let mut state = shared.lock();
         let keys: Vec<_> = state.collections.keys().cloned().collect();
         keys.iter().for_each(|key| state.invalidate(key));
-        state.fibers.values().for_each(|record| record.fiber.door.set_open(false));
+        state.fibers.values().for_each(|record| record.fiber.call_count.set_open(false));
         state.resume();
         let rest = (
             std::mem::take(&mut state.fibers),

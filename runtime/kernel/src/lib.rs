@@ -7,6 +7,7 @@
 //! - A swap stages successors that only each other can see, and one commit publishes them or none.
 #![forbid(unsafe_code)]
 
+mod admission;
 mod binding;
 mod call;
 mod collection;
@@ -16,7 +17,6 @@ mod dispatch;
 mod effect;
 mod executor;
 mod fiber;
-mod gate;
 mod kernel;
 mod plugin;
 mod report;
@@ -26,6 +26,7 @@ mod status;
 mod successor;
 mod swap;
 
+pub use admission::Work;
 pub use binding::{Binding, Cache, Nesting, Snapshot};
 pub use call::{BoxFuture, Callable, Fault, FaultKind, Handle, Outcome, Request, Step, Value, invoke};
 pub use collection::{Entry, Kind};
@@ -35,7 +36,6 @@ pub use dispatch::{Mode, Next};
 pub use effect::{Disposer, Effect};
 pub use executor::is_swap_thread;
 pub use fiber::{Fiber, FiberState, Lease, Suspended};
-pub use gate::Work;
 pub use kernel::{Deadlines, Kernel, Notice};
 pub use plugin::{Config, Failure, Manifest, Plugin, Realms, Row, Service, Stage, shared_realm};
 pub use report::{Batch, Change, Report, RowReport, Verdict};

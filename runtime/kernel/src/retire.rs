@@ -1,10 +1,10 @@
 //! How a fiber stops: after its consumers and its running calls, and without holding up any swap.
 
+use crate::admission::Admission;
 use crate::collection::View;
 use crate::effect::{self, Runner};
-use crate::gate::Gate;
 use crate::plugin::Spec;
-use crate::state::{Place, Record, Shared, State};
+use crate::state::{Record, Shared, State, Visibility};
 use crate::{Entry, Failure, Fiber, FiberState, Request, Stage, Value, invoke};
 use std::sync::Arc;
 
@@ -39,8 +39,8 @@ impl Fiber {
         for child in children {
             shared.wait(&child.changed, |state| (child.calls() == 0 || state.impatient).then_some(())).await;
         }
-        let bequeaths = shared.wait(&self.changed, |state| state.try_close(self.uid)).await;
-        if bequeaths {
+        let hands_over_state = shared.wait(&self.changed, |state| state.try_close(self.uid)).await;
+        if hands_over_state {
             if shared.lock().record(self.uid).is_copied_last() {
                 effect::dispose_plugins_own(shared, self.uid, runner).await;
             }
@@ -73,7 +73,7 @@ impl Fiber {
         match self.copy_state().await {
             Ok(copy) => {
                 let mut state = self.shared.lock();
-                if let Some(copy) = copy.filter(|_| state.record(self.uid).bequeaths) {
+                if let Some(copy) = copy.filter(|_| state.record(self.uid).hands_over_state) {
                     state.parked.insert(self.id.clone(), copy);
                 }
             }
@@ -101,14 +101,14 @@ impl State {
     fn try_close(&mut self, uid: u64) -> Option<bool> {
         let impatient = self.impatient;
         let record = self.record_mut(uid);
-        let quiet = record.fiber.calls() == 0 && (!record.bequeaths || record.fiber.is_idle());
+        let quiet = record.fiber.calls() == 0 && (!record.hands_over_state || record.fiber.is_idle());
         if !quiet && !impatient {
             return None;
         }
-        record.gate = Gate::Closed;
-        record.sealed |= record.bequeaths && !record.is_copied_last();
+        record.admission = Admission::Closed;
+        record.sealed |= record.hands_over_state && !record.is_copied_last();
         record.sync_flags();
-        Some(record.bequeaths)
+        Some(record.hands_over_state)
     }
 
     /// Lets go of all that a stopped fiber held. One that a swap stopped first stays listed until that swap ends.
@@ -120,7 +120,7 @@ impl State {
         let (fiber, keeper, caches) = (record.fiber.clone(), record.keeper.take(), std::mem::take(&mut record.caches));
         self.drop_later(keeper);
         self.clear_caches(&caches);
-        if self.record(uid).place == Place::Gone {
+        if self.record(uid).visibility == Visibility::Gone {
             self.forget(uid);
         }
         self.notify_later(&fiber.changed);
@@ -130,7 +130,7 @@ impl State {
     pub fn dismiss(&mut self, uid: u64) -> bool {
         let started = self.effects.contains_key(&uid);
         let record = self.record_mut(uid);
-        record.place = Place::Gone;
+        record.visibility = Visibility::Gone;
         record.sync_flags();
         let stopping = record.retire_started && record.state != FiberState::Disposed;
         if started || stopping {
@@ -182,7 +182,7 @@ impl State {
             let sees_it = self
                 .fibers
                 .get(&entry.fiber.uid)
-                .is_some_and(|owner| view.includes(owner) || owner.place == Place::Gone);
+                .is_some_and(|owner| view.includes(owner) || owner.visibility == Visibility::Gone);
             if follows && sees_it && self.provider(key, view).is_none() {
                 self.pin(uid, key, Some(entry.clone()));
             }

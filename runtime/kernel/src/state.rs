@@ -3,11 +3,11 @@
 //! Plugin code never runs under that lock. Dropping a handle and waking a waker are plugin code, so both are put off
 //! until the lock is released.
 
+use crate::admission::{Admission, Pause};
 use crate::binding::{Cache, WeakList};
 use crate::collection::{Collection, Entry, Key};
 use crate::effect::Node;
 use crate::executor::Executor;
-use crate::gate::{Gate, Pause};
 use crate::plugin::Spec;
 use crate::swap::{Circumstances, Inbox};
 use crate::{Deadlines, Failure, Fiber, FiberState, Handle, Notice};
@@ -58,7 +58,7 @@ pub(crate) struct State {
 
 /// Who can see a fiber's registrations.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Place {
+pub(crate) enum Visibility {
     /// Only the running swap.
     Staged,
     /// Everyone.
@@ -74,8 +74,8 @@ pub(crate) struct Record {
     /// The host's own fiber has none.
     pub spec: Option<Arc<Spec>>,
     pub state: FiberState,
-    pub place: Place,
-    pub gate: Gate,
+    pub visibility: Visibility,
+    pub admission: Admission,
     pub failure: Option<Failure>,
     /// Why its code has died while it was running. Its successor stands for that failure.
     pub crash: Option<Failure>,
@@ -92,7 +92,7 @@ pub(crate) struct Record {
     /// State that it can reach has been copied, so its tasks, timers and callbacks no longer run.
     pub sealed: bool,
     /// Its state is to be parked when its calls have ended.
-    pub bequeaths: bool,
+    pub hands_over_state: bool,
     /// How many wait for it to fall idle. Nothing is cached meanwhile, since a cache looks like a running call.
     pub watchers: usize,
     pub retire_started: bool,
@@ -118,13 +118,13 @@ pub(crate) struct Edge {
 }
 
 impl Record {
-    pub fn new(fiber: Arc<Fiber>, spec: Option<Arc<Spec>>, state: FiberState, place: Place) -> Self {
+    pub fn new(fiber: Arc<Fiber>, spec: Option<Arc<Spec>>, state: FiberState, visibility: Visibility) -> Self {
         Self {
             fiber,
             spec,
             state,
-            place,
-            gate: Gate::Open,
+            visibility,
+            admission: Admission::Open,
             failure: None,
             crash: None,
             edges: Vec::new(),
@@ -134,7 +134,7 @@ impl Record {
             keeper: None,
             disposers: 0,
             sealed: false,
-            bequeaths: false,
+            hands_over_state: false,
             watchers: 0,
             retire_started: false,
             counts: BTreeMap::new(),
@@ -156,12 +156,12 @@ impl Record {
     }
 
     pub fn is_published(&self) -> bool {
-        matches!(self.place, Place::Live | Place::Leaving)
+        matches!(self.visibility, Visibility::Live | Visibility::Leaving)
     }
 
     /// Whether it will be in the tree if the running swap commits.
     pub fn is_staying(&self) -> bool {
-        matches!(self.place, Place::Live | Place::Staged)
+        matches!(self.visibility, Visibility::Live | Visibility::Staged)
     }
 
     pub fn edge(&self, key: &Key) -> Option<&Edge> {
@@ -179,9 +179,10 @@ impl Record {
 
     /// Brings the flags that callers read without the lock up to date.
     pub fn sync_flags(&self) {
-        self.fiber.paused.store(matches!(self.gate, Gate::Draining | Gate::Frozen), SeqCst);
-        let open = self.is_published() && self.gate == Gate::Open && self.watchers == 0 && !self.retire_started;
-        self.fiber.door.set_open(open && !self.sealed && !self.fiber.is_superseded());
+        self.fiber.paused.store(matches!(self.admission, Admission::Draining | Admission::Frozen), SeqCst);
+        let open =
+            self.is_published() && self.admission == Admission::Open && self.watchers == 0 && !self.retire_started;
+        self.fiber.call_count.set_open(open && !self.sealed && !self.fiber.is_superseded());
     }
 
     pub fn count(&mut self, name: &str) -> u32 {
@@ -213,7 +214,7 @@ impl State {
 
     /// Notes that the outcome of the running swap may depend on a collection, if it is a staged fiber that uses it.
     pub fn note_use_by(&mut self, uid: u64, key: &Key) {
-        if self.fibers.get(&uid).is_some_and(|record| record.place == Place::Staged) {
+        if self.fibers.get(&uid).is_some_and(|record| record.visibility == Visibility::Staged) {
             self.circumstances.add_use(key);
         }
     }

@@ -1,7 +1,7 @@
 //! The tree as people see it.
 
 use crate::collection::{Key, View};
-use crate::state::{Place, Record, State};
+use crate::state::{Record, State, Visibility};
 use crate::{Failure, FiberState};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -88,7 +88,7 @@ const MAX_CYCLE: usize = 64;
 impl State {
     pub fn status(&self) -> Vec<FiberStatus> {
         let shown = |record: &&Record| {
-            record.spec.is_some() && (record.place != Place::Staged || record.state == FiberState::Loading)
+            record.spec.is_some() && (record.visibility != Visibility::Staged || record.state == FiberState::Loading)
         };
         let mut records: Vec<&Record> = self.fibers.values().filter(shown).collect();
         records.sort_by_key(|record| (&record.fiber.id, !record.is_published(), record.fiber.uid));

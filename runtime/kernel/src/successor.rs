@@ -3,9 +3,9 @@
 //! A swap that pauses a plugin does not wait for those who have only read its entries: under load there is always
 //! one. It waits for calls. A callback that is called after that swap runs in the entry that took its place.
 
+use crate::admission::Admission;
 use crate::collection::{Key, View};
-use crate::fiber::Visit;
-use crate::gate::Gate;
+use crate::fiber::LeaseKind;
 use crate::swap::is_inside_swap;
 use crate::{Context, Entry, Fault, FaultKind, Fiber, Kind, Lease, Nesting, Work};
 use std::sync::Arc;
@@ -26,18 +26,20 @@ impl Fiber {
         nesting: impl FnOnce() -> Nesting,
         waker: &Waker,
     ) -> Poll<Result<Callee, Fault>> {
-        if let Some(lease) = self.lease_if_open(Visit::Call) {
+        if let Some(lease) = self.lease_if_open(LeaseKind::Call) {
             return Poll::Ready(Ok(Callee::Owner(lease)));
         }
         let (nesting, waiter) = (nesting(), waker.clone());
         let mut state = self.shared.lock();
-        let gate = state.fibers.get(&self.uid).filter(|record| !record.sealed).map(|record| record.gate);
+        let admission = state.fibers.get(&self.uid).filter(|record| !record.sealed).map(|record| record.admission);
         // The disposers of those who stop with it may still need it.
-        let is_last_call = gate == Some(Gate::Open) && is_inside_swap();
+        let is_last_call = admission == Some(Admission::Open) && is_inside_swap();
         if self.is_superseded() && !is_last_call {
             return Poll::Ready(Ok(Callee::Successor));
         }
-        if gate == Some(Gate::Frozen) || (gate == Some(Gate::Draining) && !state.lets_into_drain(nesting)) {
+        if admission == Some(Admission::Frozen)
+            || (admission == Some(Admission::Draining) && !state.lets_into_drain(nesting))
+        {
             state.held.push(waiter);
             return Poll::Pending;
         }

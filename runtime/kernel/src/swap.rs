@@ -11,7 +11,7 @@ mod transaction;
 
 use crate::collection::Key;
 use crate::plugin::Spec;
-use crate::state::{Place, Shared, State};
+use crate::state::{Shared, State, Visibility};
 use crate::{Batch, Change, Config, Entry, Failure, Notice, Report, Row, RowReport, Stage, Verdict};
 use event_listener::Event;
 use parking_lot::Mutex;
@@ -63,7 +63,7 @@ impl Shared {
     /// Follows up a service that has just been provided. One that a running `apply` provides is seen when that ends.
     pub fn announce(&self, state: &mut State, entry: &Arc<Entry>) {
         let (key, owner) = (&entry.collection, state.record(entry.fiber.uid));
-        if !owner.is_active() || owner.place == Place::Gone {
+        if !owner.is_active() || owner.visibility == Visibility::Gone {
             return;
         }
         if owner.is_published() {
@@ -73,7 +73,7 @@ impl Shared {
                 let Some(pin) = &edge.pin else { continue };
                 if edge.rebindable {
                     state.pin(uid, key, None);
-                } else if consumer.place == Place::Staged && Arc::ptr_eq(&pin.fiber, &entry.fiber) {
+                } else if consumer.visibility == Visibility::Staged && Arc::ptr_eq(&pin.fiber, &entry.fiber) {
                     state.pin(uid, key, Some(entry.clone()));
                 }
             }

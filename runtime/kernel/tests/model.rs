@@ -1,10 +1,10 @@
 //! The lock-free way into a fiber, under every interleaving that loom finds.
 #![allow(dead_code)]
 
-#[path = "../src/fiber/door.rs"]
-mod door;
+#[path = "../src/fiber/call_count.rs"]
+mod call_count;
 
-use door::{Door, Visit};
+use call_count::{CallCount, LeaseKind};
 use loom::sync::atomic::{self, Ordering, fence};
 use loom::sync::{Arc, Notify};
 use loom::thread;
@@ -47,23 +47,23 @@ impl AtomicUsize {
 }
 
 /// loom fails a model in which the closer is never woken.
-fn close_under(visits: [Visit; 2]) {
+fn close_under(kinds: [LeaseKind; 2]) {
     let mut model = loom::model::Builder::new();
     model.preemption_bound = Some(3);
     model.check(move || {
-        let fiber = Arc::new((Door::default(), Notify::new(), atomic::AtomicUsize::new(0)));
-        let (door, changed, state) = &*fiber;
-        door.set_open(true);
-        let visitors = visits.map(|visit| {
+        let fiber = Arc::new((CallCount::default(), Notify::new(), atomic::AtomicUsize::new(0)));
+        let (call_count, changed, state) = &*fiber;
+        call_count.set_open(true);
+        let visitors = kinds.map(|kind| {
             let fiber = fiber.clone();
             thread::spawn(move || {
-                let (door, changed, state) = &*fiber;
-                door.enter(visit).then(|| state.fetch_add(1, Ordering::Relaxed));
-                door.leave(visit).then(|| changed.notify());
+                let (call_count, changed, state) = &*fiber;
+                call_count.enter(kind).then(|| state.fetch_add(1, Ordering::Relaxed));
+                call_count.leave(kind).then(|| changed.notify());
             })
         });
-        door.set_open(false);
-        while door.count(Visit::Call) > 0 || door.count(Visit::TaskStep) > 0 {
+        call_count.set_open(false);
+        while call_count.count(LeaseKind::Call) > 0 || call_count.count(LeaseKind::TaskStep) > 0 {
             changed.wait();
         }
         let copy = state.load(Ordering::Relaxed);
@@ -74,6 +74,6 @@ fn close_under(visits: [Visit; 2]) {
 
 #[test]
 fn a_closed_fiber_that_was_seen_idle_stays_untouched_and_its_closer_is_woken() {
-    close_under([Visit::Call, Visit::Call]);
-    close_under([Visit::Call, Visit::TaskStep]);
+    close_under([LeaseKind::Call, LeaseKind::Call]);
+    close_under([LeaseKind::Call, LeaseKind::TaskStep]);
 }

@@ -11,19 +11,32 @@ const ALLOWED: &[(&str, &[&str])] = &[
     ("plugin-sdk/suggest", &[]),
     ("plugin-sdk/macros", &["plugin-sdk/abi"]),
     ("plugin-sdk/sdk", &["plugin-sdk/abi", "plugin-sdk/macros"]),
-    ("plugin-sdk/harness", &["plugin-sdk/sdk"]),
-    ("plugin-sdk/testing", &["plugin-sdk/", "runtime/host", "plugins/builtin/"]),
     ("plugin-sdk/", &["plugin-sdk/"]),
+    ("plugins/harness/harness", &["plugin-sdk/sdk"]),
+    ("plugins/harness/", &["plugin-sdk/", "plugins/harness/"]),
     ("runtime/kernel", &["plugin-sdk/suggest"]),
     ("runtime/compose", &["plugin-sdk/suggest"]),
     ("runtime/loader", &["plugin-sdk/abi"]),
     ("runtime/bridge", &["plugin-sdk/abi", "runtime/kernel"]),
     ("runtime/process", &["runtime/kernel", "runtime/bridge", "runtime/loader"]),
-    ("runtime/host", &["plugin-sdk/abi", "plugin-sdk/sdk", "runtime/"]),
-    ("runtime/cli", &["plugin-sdk/", "runtime/", "plugins/builtin/"]),
-    ("plugins/builtin/", &["plugin-sdk/"]),
+    (
+        "runtime/host",
+        &[
+            "plugin-sdk/abi",
+            "plugin-sdk/sdk",
+            "runtime/kernel",
+            "runtime/compose",
+            "runtime/loader",
+            "runtime/bridge",
+            "runtime/process",
+        ],
+    ),
+    ("runtime/testing", &["plugin-sdk/", "runtime/host", "plugins/harness/", "plugins/builtin/"]),
+    ("runtime/cli", &["plugin-sdk/", "runtime/", "plugins/harness/", "plugins/builtin"]),
+    ("plugins/builtin", &["plugin-sdk/sdk", "plugins/builtin/"]),
+    ("plugins/builtin/", &["plugin-sdk/", "plugins/harness/"]),
     ("plugins/examples/server", &["plugin-sdk/sdk", "plugins/examples/server/api", "runtime/host"]),
-    ("plugins/examples/", &["plugin-sdk/", "plugins/examples/"]),
+    ("plugins/examples/", &["plugin-sdk/", "plugins/harness/", "plugins/examples/"]),
 ];
 
 fn is_in(folder: &str, pattern: &str) -> bool {
@@ -46,5 +59,8 @@ fn crates_depend_only_on_the_layers_below_them() {
         let (_, allowed) = ALLOWED.iter().find(|(pattern, _)| is_in(folder, pattern)).expect(folder);
         let stray = used.iter().find(|used| !allowed.iter().any(|pattern| is_in(used, pattern)));
         assert_eq!(stray, None, "{folder} must not know it");
+    }
+    for folder in uses.keys().filter(|folder| is_in(folder, "plugins/builtin/")) {
+        assert!(uses["plugins/builtin"].contains(folder), "plugins/builtin/Cargo.toml does not list {folder}");
     }
 }

@@ -31,7 +31,7 @@ pub fn during<T>(lease: Lease, step: impl FnOnce() -> T) -> T {
 
 /// The rest of a waterfall as a handle.
 pub fn next_handle(next: &Next) -> Handle {
-    Arc::new(Object::Next(crate::descent::Descent::new(next.clone())))
+    Arc::new(Object::Next(crate::waterfall::Waterfall::new(next.clone())))
 }
 
 /// The fiber of a handle that is a context.

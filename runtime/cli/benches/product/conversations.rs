@@ -176,14 +176,14 @@ fn tools(home: &Home, count: u64) -> Result<f64> {
         {"id": "llm-deepseek", "config": {"baseUrl": home.model.url, "apiKeyEnv": "NO_KEY_IS_NEEDED", "requireKey": false}},
     ]);
     let plugins = [
-        tenon_agent::PLUGIN,
-        tenon_agent_loop::PLUGIN,
-        tenon_credentials_local::PLUGIN,
-        tenon_llm::PLUGIN,
-        tenon_llm_deepseek::PLUGIN,
-        tenon_session::PLUGIN,
-        tenon_system_prompt::PLUGIN,
-        tenon_tools::PLUGIN,
+        tenon_builtins::agent::PLUGIN,
+        tenon_builtins::agent_loop::PLUGIN,
+        tenon_builtins::credentials_local::PLUGIN,
+        tenon_builtins::llm::PLUGIN,
+        tenon_builtins::llm_deepseek::PLUGIN,
+        tenon_builtins::session::PLUGIN,
+        tenon_builtins::system_prompt::PLUGIN,
+        tenon_builtins::tools::PLUGIN,
     ];
     let builder = plugins.into_iter().fold(tenon_runtime::Runtime::builder(), tenon_runtime::Builder::plugin);
     let runtime = builder.patch("bench", &patch.to_string()).start()?;

@@ -31,16 +31,16 @@ impl Host {
             {"id": "tools", "config": {"spillBytes": 1000, "maxParallelToolCalls": 2}},
         ]);
         let plugins = [
-            tenon_session::PLUGIN,
-            tenon_tools::PLUGIN,
-            tenon_user_approval::PLUGIN,
-            tenon_system_prompt::PLUGIN,
-            tenon_llm::PLUGIN,
-            tenon_llm_replay::PLUGIN,
-            tenon_agent::PLUGIN,
-            tenon_agent_loop::PLUGIN,
-            tenon_subagent::PLUGIN,
-            tenon_subagent_spawn::PLUGIN,
+            tenon_builtins::session::PLUGIN,
+            tenon_builtins::tools::PLUGIN,
+            tenon_builtins::user_approval::PLUGIN,
+            tenon_builtins::system_prompt::PLUGIN,
+            tenon_builtins::llm::PLUGIN,
+            tenon_builtins::llm_replay::PLUGIN,
+            tenon_builtins::agent::PLUGIN,
+            tenon_builtins::agent_loop::PLUGIN,
+            tenon_builtins::subagent::PLUGIN,
+            tenon_builtins::subagent_spawn::PLUGIN,
         ];
         let builder = plugins.into_iter().fold(Runtime::builder(), tenon_runtime::Builder::plugin);
         let runtime = builder.patch("test", &patch.to_string()).start().unwrap();

@@ -14,7 +14,8 @@ struct Engine {
 impl Engine {
     fn with(limits: Value) -> Self {
         let patch = json!([{"id": "tools", "config": {"mode": "both"}}, {"id": "code-mode", "config": limits}]);
-        let builder = Runtime::builder().plugin(tenon_tools::PLUGIN).plugin(tenon_code_mode::PLUGIN);
+        let builder =
+            Runtime::builder().plugin(tenon_builtins::tools::PLUGIN).plugin(tenon_builtins::code_mode::PLUGIN);
         let runtime = builder.patch("test", &patch.to_string()).start().unwrap();
         let tools = runtime.get::<Tools>().unwrap();
         tools.register(Tool::new("echo", async |args: Value| Ok(args))).unwrap();

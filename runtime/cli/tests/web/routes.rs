@@ -63,7 +63,7 @@ fn a_swap_of_the_server_keeps_its_port_and_token() {
 
 #[test]
 fn every_file_of_the_page_is_served() {
-    let (sandbox, page) = (Sandbox::with(&[]), checkout().join("plugins/builtin/web-ui/page"));
+    let (sandbox, page) = (Sandbox::with(&[]), checkout().join("plugins/builtin/web/web-ui/page"));
     let site = Site::start(&sandbox);
     let mut folders = vec![page.clone()];
     while let Some(folder) = folders.pop() {

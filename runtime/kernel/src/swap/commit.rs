@@ -4,7 +4,7 @@ use super::plan::{Cause, Changes};
 use super::transaction::{Successor, Transaction};
 use crate::collection::View;
 use crate::effect::Runner;
-use crate::state::{Place, Record, State};
+use crate::state::{Record, State, Visibility};
 use crate::{Fiber, FiberState, Report, RowReport, Verdict};
 use rustc_hash::FxHashSet;
 use std::collections::BTreeSet;
@@ -35,7 +35,7 @@ impl Transaction<'_> {
         }
         for &uid in self.staged.keys() {
             let record = state.record_mut(uid);
-            record.place = Place::Live;
+            record.visibility = Visibility::Live;
             record.sync_flags();
             if record.parent().is_none() {
                 let id = record.fiber.id.clone();
@@ -69,7 +69,7 @@ impl Transaction<'_> {
         for (uid, cause) in &self.leaving {
             let record = state.record_mut(*uid);
             let id = record.fiber.id.clone();
-            record.bequeaths = record.keeper.is_some() && !cause.removed && !self.states.contains_key(&id);
+            record.hands_over_state = record.keeper.is_some() && !cause.removed && !self.states.contains_key(&id);
             if cause.removed {
                 state.forget_state(&id);
             }
@@ -121,7 +121,7 @@ impl Transaction<'_> {
             let staged = Vec::from_iter(self.staged.keys().copied());
             let started = self.withdraw(state, &staged);
             for uid in self.leaving.keys() {
-                state.record_mut(*uid).place = Place::Live;
+                state.record_mut(*uid).visibility = Visibility::Live;
             }
             if self.stopped.is_empty() {
                 report.paused += state.resume();
@@ -205,13 +205,15 @@ impl State {
         }
         let retiring = self.retiring.range((id.clone(), 0)..).take_while(|(other, _)| other.starts_with(&**id));
         for uid in retiring.filter(|(other, _)| belongs(other)).map(|(_, uid)| *uid).collect::<Vec<_>>() {
-            self.record_mut(uid).bequeaths = false;
+            self.record_mut(uid).hands_over_state = false;
         }
     }
 
     fn thaw(&mut self, uid: u64) {
-        if let Some(record) = self.fibers.get_mut(&uid).filter(|record| record.gate == crate::gate::Gate::Frozen) {
-            record.gate = crate::gate::Gate::Open;
+        if let Some(record) =
+            self.fibers.get_mut(&uid).filter(|record| record.admission == crate::admission::Admission::Frozen)
+        {
+            record.admission = crate::admission::Admission::Open;
             record.sync_flags();
         }
     }

@@ -3,7 +3,7 @@
 use super::plan::{Cause, Changes};
 use super::transaction::attempt;
 use crate::plugin::Spec;
-use crate::state::{Place, Shared, State};
+use crate::state::{Shared, State, Visibility};
 use crate::{Failure, Fiber, Notice, Report};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -36,7 +36,7 @@ impl Outage {
     /// The fiber to replace next, unless something else has replaced it.
     fn due(&self, state: &State) -> Option<(u64, Cause)> {
         let spec = self.spec.upgrade()?;
-        let live = state.fibers_of(&spec).find(|record| record.place == Place::Live)?;
+        let live = state.fibers_of(&spec).find(|record| record.visibility == Visibility::Live)?;
         match self.fiber {
             Some(crashed) => (live.fiber.uid == crashed).then_some((crashed, Cause::LOST)),
             None => live.failure.is_some().then_some((live.fiber.uid, Cause::default())),

@@ -76,15 +76,15 @@ impl Transaction<'_> {
         let earlier: Vec<(Arc<Fiber>, bool)> = {
             let state = self.shared.lock();
             let retiring = state.retiring.range((fiber.id.clone(), 0)..=(fiber.id.clone(), u64::MAX));
-            retiring.map(|(_, uid)| state.record(*uid)).map(|old| (old.fiber.clone(), old.bequeaths)).collect()
+            retiring.map(|(_, uid)| state.record(*uid)).map(|old| (old.fiber.clone(), old.hands_over_state)).collect()
         };
         if earlier.is_empty() {
             return Vec::new();
         }
         let asked = Vec::from_iter(earlier.iter().map(|(old, _)| old.uid).chain([fiber.uid]));
         let solitary = self.shared.solitary_among(asked).await;
-        let is_in_the_way = |(old, bequeaths): &(Arc<Fiber>, bool)| {
-            (*bequeaths && fiber.manifest.state) || solitary.contains(&fiber.uid) || solitary.contains(&old.uid)
+        let is_in_the_way = |(old, hands_over_state): &(Arc<Fiber>, bool)| {
+            (*hands_over_state && fiber.manifest.state) || solitary.contains(&fiber.uid) || solitary.contains(&old.uid)
         };
         earlier.into_iter().filter(is_in_the_way).map(|(old, _)| old).collect()
     }

@@ -2,8 +2,8 @@
 //! [stop first](super::overlap).
 
 use super::transaction::{Abort, Transaction};
-use crate::gate::Gate;
-use crate::state::{Place, Shared, State};
+use crate::admission::Admission;
+use crate::state::{Shared, State, Visibility};
 use crate::{Fiber, FiberState};
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
@@ -75,13 +75,13 @@ impl Transaction<'_> {
                 let is_copied_last =
                     state.lineage(uid).any(|it| it.is_copied_last() && stopping.binary_search(&it.fiber.uid).is_ok());
                 let record = state.record_mut(uid);
-                if record.place == Place::Leaving {
+                if record.visibility == Visibility::Leaving {
                     self.stopped.insert(uid, record.state);
                 }
                 record.sealed = !self.states.is_empty() && !is_copied_last;
-                record.bequeaths |= record.place == Place::Leaving && record.keeper.is_some();
-                if record.gate == Gate::Frozen {
-                    record.gate = Gate::Open;
+                record.hands_over_state |= record.visibility == Visibility::Leaving && record.keeper.is_some();
+                if record.admission == Admission::Frozen {
+                    record.admission = Admission::Open;
                 }
                 // Not open for a moment, even before its disposal begins.
                 record.watchers += 1;
@@ -101,7 +101,7 @@ impl Transaction<'_> {
         for &uid in self.stopped.keys() {
             let record = state.record_mut(uid);
             let id = record.fiber.id.clone();
-            if std::mem::take(&mut record.bequeaths) {
+            if std::mem::take(&mut record.hands_over_state) {
                 self.states.extend(state.parked.remove_entry(&id));
             }
         }
@@ -135,7 +135,7 @@ impl State {
     fn hold(&mut self, fibers: BTreeSet<u64>) -> Vec<Arc<Fiber>> {
         self.pause.fibers = self.with_dependents(fibers);
         self.pause.began = (!self.pause.fibers.is_empty()).then(Instant::now);
-        self.move_paused(Gate::Open, Gate::Draining);
+        self.move_paused(Admission::Open, Admission::Draining);
         let fibers = self.pause.fibers.clone();
         for key in fibers
             .iter()

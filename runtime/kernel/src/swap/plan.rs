@@ -3,7 +3,7 @@
 use super::transaction::{Successor, Transaction};
 use crate::collection::{Key, View};
 use crate::plugin::Spec;
-use crate::state::{Place, Record, State};
+use crate::state::{Record, State, Visibility};
 use crate::{Failure, Fiber, FiberState, Service, Stage};
 use rustc_hash::FxHashSet;
 use std::collections::BTreeSet;
@@ -120,7 +120,7 @@ impl Transaction<'_> {
                     state.wanters(key).into_iter().filter(|uid| affected(state.record(*uid))).map(|uid| (uid, cause)),
                 );
             }
-            state.record_mut(uid).place = Place::Leaving;
+            state.record_mut(uid).visibility = Visibility::Leaving;
         }
     }
 
@@ -130,7 +130,7 @@ impl Transaction<'_> {
         let crashed = predecessor.filter(|uid| self.changes.restarts.contains(&(*uid, Cause::LOST)));
         let crash = crashed.and_then(|uid| state.record(uid).crash.clone());
         let failure = crash.or_else(|| spec.defect.clone()).or_else(|| state.objection(&spec, predecessor));
-        let uid = self.place(state, spec, put, failure);
+        let uid = self.visibility(state, spec, put, failure);
         self.consider(state, uid);
     }
 
@@ -144,7 +144,13 @@ impl Transaction<'_> {
         }
     }
 
-    pub fn place(&mut self, state: &mut State, spec: Arc<Spec>, put: Option<usize>, failure: Option<Failure>) -> u64 {
+    pub fn visibility(
+        &mut self,
+        state: &mut State,
+        spec: Arc<Spec>,
+        put: Option<usize>,
+        failure: Option<Failure>,
+    ) -> u64 {
         let uid = crate::fiber::next_uid();
         let fiber = Fiber::new(uid, spec.row.id.clone(), spec.manifest().clone(), self.shared.clone());
         for key in &spec.needs {
@@ -159,7 +165,7 @@ impl Transaction<'_> {
         spec.fibers.lock().push(uid);
         let predecessor = self.predecessors.get(&spec.row.id).copied();
         let stage = if failure.is_some() { FiberState::Failed } else { FiberState::Pending };
-        state.fibers.insert(uid, Record { failure, ..Record::new(fiber, Some(spec), stage, Place::Staged) });
+        state.fibers.insert(uid, Record { failure, ..Record::new(fiber, Some(spec), stage, Visibility::Staged) });
         self.staged.insert(uid, Successor { put, predecessor });
         uid
     }
@@ -169,9 +175,9 @@ impl Transaction<'_> {
         for uid in state.wanters(key) {
             let record = state.record(uid);
             let waiting = record.state == FiberState::Pending;
-            if record.place == Place::Staged {
+            if record.visibility == Visibility::Staged {
                 self.consider(state, uid);
-            } else if record.place == Place::Live
+            } else if record.visibility == Visibility::Live
                 && (waiting || record.failure.as_ref().is_some_and(|failure| !failure.hung))
                 && state.missing(record, View::Staged).next().is_none()
             {

@@ -150,7 +150,7 @@ impl Transaction<'_> {
                         survivors.map(|uid| (*uid, state.record(*uid).spec().clone(), self.staged[uid].put)).collect();
                     let started = self.withdraw(state, &Vec::from_iter(fallen));
                     for (uid, spec, put) in again {
-                        self.place(state, spec, put, (uid == fiber.uid).then(|| failure.clone()));
+                        self.visibility(state, spec, put, (uid == fiber.uid).then(|| failure.clone()));
                     }
                     started
                 };
@@ -176,7 +176,7 @@ impl State {
         let mut pending = vec![uid];
         while let Some(uid) = pending.pop() {
             let record = self.record(uid);
-            if record.place == crate::state::Place::Staged && fallen.insert(uid) {
+            if record.visibility == crate::state::Visibility::Staged && fallen.insert(uid) {
                 pending.extend(&record.children);
                 for key in record.services().map(|entry| &entry.collection) {
                     pending.extend(self.wanters(key).into_iter().filter(|uid| self.record(*uid).edge(key).is_some()));

@@ -3,7 +3,7 @@
 use super::plan::{Cause, Changes};
 use super::start::Turn;
 use crate::collection::{Key, View};
-use crate::state::{Place, Record, Shared, State};
+use crate::state::{Record, Shared, State, Visibility};
 use crate::{Failure, Fiber, FiberState, Notice, Report, Stage, Verdict};
 use rustc_hash::FxHashMap;
 use std::collections::{BTreeMap, BTreeSet};
@@ -183,7 +183,7 @@ impl<'a> Transaction<'a> {
             {
                 let followers = state.wanters(key).into_iter().map(|uid| state.record(uid));
                 let mut followers =
-                    followers.filter(|record| record.place == Place::Live && record.is_active()).peekable();
+                    followers.filter(|record| record.visibility == Visibility::Live && record.is_active()).peekable();
                 let Some(first) = followers.peek().map(|record| record.fiber.clone()) else { continue };
                 match state.provider(key, View::Staged) {
                     _ if !applied && !state.is_undeclared(key) => {}

@@ -11,9 +11,9 @@ mod linux;
 )]
 mod observe;
 mod patch;
-mod seat;
 mod segments;
 mod shared_helpers;
+mod slot;
 mod system;
 
 use crate::error::{Fault, LoadError};
@@ -22,7 +22,7 @@ use crate::unload::{Lingering, Readiness, Unloader};
 use build::BuildCopies;
 use copies::Copies;
 use parking_lot::RwLock;
-use seat::Seat;
+use slot::MappingSlot;
 use std::fmt;
 use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
@@ -31,7 +31,7 @@ use std::time::Duration;
 use tenon_abi::Entry;
 
 pub use footprint::{Footprint, Holding};
-pub use seat::MAX_LIBRARIES;
+pub use slot::MAX_LIBRARIES;
 
 /// Written while a library is closed, so that none is mapped at its addresses before what it has left there is cleared.
 static ADDRESSES: RwLock<()> = RwLock::new(());
@@ -73,7 +73,7 @@ impl Loader {
     }
 
     fn map_checked(&self, file: &LibraryFile) -> Result<Mapped, Fault> {
-        let seat = Seat::take()?;
+        let slot = MappingSlot::take()?;
         let copies = Arc::new(BuildCopies::write(file, &self.copies, &self.vouched)?);
         let library = {
             let _addresses = ADDRESSES.read();
@@ -82,7 +82,7 @@ impl Loader {
         let entry = system::entry(&library, &file.manifest().entry);
         let (name, footprint) = (file.manifest().name.clone(), Arc::new(Footprint::of(file, &copies)));
         let remains = Remains { copies, pin: file.image.facts.pin };
-        let open = Open { library, _seat: seat, name, footprint, remains };
+        let open = Open { library, _slot: slot, name, footprint, remains };
         match entry {
             Some(entry) => Ok(Mapped { entry, open: ManuallyDrop::new(open) }),
             None => {
@@ -160,7 +160,7 @@ impl fmt::Debug for Mapped {
 /// An open library. Dropping it would close it, so it travels in a [`ManuallyDrop`].
 pub(crate) struct Open {
     library: libloading::Library,
-    _seat: Seat,
+    _slot: MappingSlot,
     /// Its plugin's.
     pub name: String,
     pub footprint: Arc<Footprint>,
