@@ -134,8 +134,9 @@ impl<T: Entry> Registry<T> {
     }
 }
 
-/// An entry. Holding it counts as a running call in the plugins that were read with it, so its callbacks work even
-/// across a swap. Drop it when done, or their old builds cannot retire.
+/// An entry. Holding it keeps the plugins that were read with it running, so its callbacks work even across a swap.
+/// Drop it when done, or their old builds cannot retire. A swap that pauses one of them does not wait for it, and its
+/// callbacks then go to the new build. A pause does wait for a plugin that holds only entries of its own.
 pub struct Found<T> {
     /// Its key.
     pub key: String,

@@ -97,7 +97,10 @@ impl Binding {
                 waiter = Some(waker.clone());
                 continue;
             };
-            let kind = if self.key.kind == Kind::Registry { LeaseKind::Reading } else { LeaseKind::Call };
+            // A plugin that holds only entries of its own says thereby that it is busy, so a pause waits for it.
+            let is_own = |entry: &Arc<Entry>| Arc::ptr_eq(&entry.fiber, &self.context.fiber);
+            let is_reading = self.key.kind == Kind::Registry && !entries.iter().all(is_own);
+            let kind = if is_reading { LeaseKind::Reading } else { LeaseKind::Call };
             let mut leases: SmallVec<[Lease; 1]> = SmallVec::new();
             for entry in &entries {
                 if leases.last().is_none_or(|lease| lease.fiber().uid != entry.fiber.uid) {

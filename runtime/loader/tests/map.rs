@@ -191,6 +191,11 @@ fn maps_from_memory_when_the_folder_is_noexec() {
     let path = scratch.plugin("a.so", "int memory(void);", "memory()", &["-L.", "-lmemory"]);
     let mapped = map(&loader, &path).unwrap();
     assert!(answer(&mapped) == 5 && mapped.private_path().is_symlink());
+    unload_now(&loader, mapped);
+
+    // Only a library that has no helpers is copied unchanged.
+    let path = scratch.plugin("b.so", "", "6", &[]);
+    let mapped = map(&loader, &path).unwrap();
     run(Command::new("cmp").args([mapped.private_path(), &path]));
     unload_now(&loader, mapped);
     assert!(loader.lingering().is_empty() && !is_mapped(Path::new("memfd:")));

@@ -9,6 +9,9 @@ use tenon_tests::wait_until;
 
 #[test]
 fn a_hang_up_closes_the_turn_and_keeps_what_was_said() {
+    // A caught signal has its default action in a child, also when the tests run under `nohup`.
+    signal_hook::flag::register_conditional_default(signal_hook::consts::SIGHUP, std::sync::Arc::new(true.into()))
+        .unwrap();
     let sandbox = Sandbox::plain(&[]);
     let run = sandbox.start(&["go"]);
     let _open = sandbox.model.next().begin("200 OK", &event(json!({"content": "Half"}), None));

@@ -6,6 +6,9 @@ use tenon_tests::{Library, wait_until};
 
 #[test]
 fn a_signal_that_comes_twice_and_a_hang_up_cut_no_shutdown_short() {
+    // A caught signal has its default action in a child, also when the tests run under `nohup`.
+    signal_hook::flag::register_conditional_default(signal_hook::consts::SIGHUP, std::sync::Arc::new(true.into()))
+        .unwrap();
     let sandbox = Sandbox::with(&["fixture-note"]);
     let cases = [(Signal::TERM, 143), (Signal::INT, 130), (Signal::HUP, 129)];
     let stopping = cases.map(|(signal, code)| {

@@ -102,7 +102,7 @@ fn a_dll_loads_is_overwritten_swaps_rolls_back_and_unloads() {
     };
     for stamp in ["first", "second"] {
         windows.overwrite("vendor.dll", &library.stamped(stamp));
-        let build = windows.desk.inspect("next.bin")["build"].clone();
+        let build = windows.desk.inspect("home/plugins/vendor.dll")["build"].clone();
         windows.status_when(stamp, |status| build_of(status).as_ref() == Some(&build));
         assert_serves(stamp);
     }

@@ -61,6 +61,14 @@ fn a_swap_of_the_server_keeps_its_port_and_token() {
     );
 }
 
+fn assert_lacks_only_comments(served: &str, source: &str) {
+    assert_eq!(served.lines().count(), source.lines().count());
+    for (served, source) in served.lines().zip(source.lines().map(str::trim_start)) {
+        let dropped = source.strip_suffix(served).unwrap_or_else(|| panic!("`{source}` became `{served}`"));
+        assert!(dropped.is_empty() || ["//", "/*", "*"].iter().any(|mark| dropped.starts_with(mark)), "{source}");
+    }
+}
+
 #[test]
 fn every_file_of_the_page_is_served() {
     let (sandbox, page) = (Sandbox::with(&[]), checkout().join("plugins/builtin/web/web-ui/page"));
@@ -73,7 +81,14 @@ fn every_file_of_the_page_is_served() {
                 folders.push(path);
             } else if !name.ends_with(".d.ts") && !["index.html", "frame.js"].contains(&name) {
                 let served = site.get(&format!("/ui/{name}")).send().unwrap().bytes().unwrap();
-                assert!(served == std::fs::read(&path).unwrap(), "{name}");
+                if name.ends_with(".js") && !name.starts_with("vendor/") {
+                    assert_lacks_only_comments(
+                        str::from_utf8(&served).unwrap(),
+                        &std::fs::read_to_string(&path).unwrap(),
+                    );
+                } else {
+                    assert!(served == std::fs::read(&path).unwrap(), "{name}");
+                }
             }
         }
     }

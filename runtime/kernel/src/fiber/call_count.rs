@@ -11,7 +11,7 @@ pub(crate) enum LeaseKind {
     Call,
     /// It does not delay a disposal, which is what ends a task.
     TaskStep,
-    /// Someone holds entries of a registry. That delays a disposal, but no pause.
+    /// Another plugin holds its entries. That delays a disposal, but no pause.
     Reading,
 }
 
