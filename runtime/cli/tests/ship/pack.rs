@@ -59,6 +59,27 @@ fn an_edit_of_an_embedded_file_is_built_in_and_a_leaked_path_is_refused() {
     assert!(!desk.path("dist").exists());
 }
 
+/// Takes thread-local storage as mimalloc does, and has its text.
+const STATIC_STORAGE: &str = r#"
+std::arch::global_asm!(".pushsection .tbss,\"awT\",@nobits", ".globl block", ".hidden block", "block: .zero 256", ".popsection");
+
+#[unsafe(no_mangle)]
+extern "C" fn allocate() -> usize {
+    let offset: usize;
+    unsafe { std::arch::asm!("mov {}, qword ptr [rip + block@GOTTPOFF]", out(reg) offset) };
+    offset + std::hint::black_box("mimalloc: error").len()
+}
+"#;
+
+#[test]
+fn a_library_that_could_not_be_reloaded_is_refused_with_its_remedy() {
+    let Some(vendor) = Vendor::take() else { return };
+    let (desk, source) = (Desk::new(), vendor.folder.join("src/lib.rs"));
+    fs::write(&source, fs::read_to_string(&source).unwrap() + STATIC_STORAGE).unwrap();
+    desk.pack(&vendor, "").fails_with("`local_dynamic_tls`");
+    assert!(!desk.path("dist").exists());
+}
+
 #[test]
 fn what_is_no_plugin_is_named() {
     let desk = Desk::new();

@@ -82,6 +82,7 @@ impl<'a> Release<'a> {
     /// result tells which of them the author uses, and so which ours have to join.
     pub fn build(&self) -> Result<LibraryFile> {
         let file = self.build_with_flags_in("build")?;
+        file.check_reloadable()?;
         if self.package.path_in(file.bytes()).is_none() {
             return Ok(file);
         }
