@@ -2,6 +2,8 @@
 //!
 //! The archive is deflated text: a path, a NUL, that file's contents, a NUL, and so on.
 
+mod layout;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::error::Error;
 use std::path::{Path, PathBuf};
@@ -24,6 +26,7 @@ struct Workspace {
 }
 
 fn main() -> Result<()> {
+    layout::arrange()?;
     let workspace = Workspace::find()?;
     let mut archive = Archive::default();
     archive.add("templates", Path::new("templates"))?;
