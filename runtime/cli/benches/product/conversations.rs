@@ -87,11 +87,11 @@ impl Home {
 
     /// The median time from a reply that calls a tool to the next request. It ends the turn.
     fn step(&self, tool: &str) -> f64 {
-        let (mut request, mut times) = (self.model.next(), Vec::new());
+        let (mut request, mut times) = (self.model.next_unchecked(), Vec::new());
         for _ in 0..21 {
             let since = Instant::now();
             request.call(&[(tool, r#"{"todos":[]}"#)]);
-            request = self.model.next();
+            request = self.model.next_unchecked();
             times.push(nanoseconds(since));
         }
         request.say("ok");
@@ -120,14 +120,14 @@ fn reopen(home: &Home, bytes: u64, flag: &str) -> Result<f64> {
     home.store("long", bytes / 1024, &"word ".repeat(176), true)?;
     fs::File::open(home.file("sessions/long/log.jsonl")?)?.sync_all()?;
     let (since, child) = (Instant::now(), home.start(&[flag, "long", "go"])?);
-    home.model.next().say("ok");
+    home.model.next_unchecked().say("ok");
     finish(child).map(|_| nanoseconds(since))
 }
 
 fn chunks(home: &Home, count: u64) -> Result<f64> {
     let reply = event(json!({"content": "word "}), None).repeat(count as usize) + &event(json!({}), Some("stop"));
     let child = home.start(&["go"])?;
-    let (request, since) = (home.model.next(), Instant::now());
+    let (request, since) = (home.model.next_unchecked(), Instant::now());
     request.ok(&reply);
     ensure!(finish(child)?.len() as u64 == 5 * count, "the answer is not whole");
     Ok(nanoseconds(since))
@@ -137,15 +137,15 @@ fn at_once(home: &Home, count: u64) -> Result<f64> {
     let patch = "[{id: tools, config: {maxParallelToolCalls: 100}}, {id: subagent, config: {maxRunning: 100}}]";
     fs::write(home.file("cordis.patch.yml")?, patch)?;
     let child = home.start(&["go"])?;
-    let (request, since) = (home.model.next(), Instant::now());
+    let (request, since) = (home.model.next_unchecked(), Instant::now());
     request.call(&vec![("subagent", r#"{"description":"d","prompt":"p"}"#); count as usize]);
     for steps_left in (0..20).rev() {
         // All have to ask before any is answered.
-        for request in Vec::from_iter((0..count).map(|_| home.model.next())) {
+        for request in Vec::from_iter((0..count).map(|_| home.model.next_unchecked())) {
             drop(if steps_left > 0 { request.call(&[("todo_write", r#"{"todos":[]}"#)]) } else { request.say("ok") });
         }
     }
-    home.model.next().say("ok");
+    home.model.next_unchecked().say("ok");
     finish(child).map(|_| nanoseconds(since))
 }
 

@@ -32,7 +32,13 @@ impl Server {
 
     #[track_caller]
     pub fn next(&self) -> Request {
-        self.requests.recv_timeout(PATIENCE).expect("a request").checked()
+        self.next_unchecked().checked()
+    }
+
+    /// For benchmarks: checking a long request takes longer than making it.
+    #[track_caller]
+    pub fn next_unchecked(&self) -> Request {
+        self.requests.recv_timeout(PATIENCE).expect("a request")
     }
 
     /// The request that is waiting, if one is.
