@@ -58,10 +58,14 @@ impl Rig {
 
 fn remaining(count: impl Fn() -> usize) -> usize {
     let deadline = Instant::now() + GRACE;
-    while count() > 0 && Instant::now() < deadline {
+    loop {
+        // Counted once for each decision: one of the runtime's own threads may bear such a name for an instant.
+        let left = count();
+        if left == 0 || Instant::now() >= deadline {
+            return left;
+        }
         std::thread::sleep(Duration::from_millis(1));
     }
-    count()
 }
 
 /// The threads that run plugins' code, and those without a name that they start, which inherit theirs. Other names
